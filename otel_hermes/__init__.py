@@ -1,0 +1,73 @@
+"""See what a Hermes Agent did with its tools.
+
+The names in ``__all__`` are the whole public interface; every submodule is private. They load on
+first use, because Hermes imports this package for commands that never run an agent.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from otel_hermes.instrumentor import HermesInstrumentor
+    from otel_hermes.log.load import load_tool_log
+    from otel_hermes.log.logger import ToolCallLogger
+    from otel_hermes.records import ContentSegment, RunMetadata, ToolCallResult, last_run
+    from otel_hermes.replaying import replay
+
+__version__ = "0.1.0"
+__all__ = [
+    "ContentSegment",
+    "HermesInstrumentor",
+    "RunMetadata",
+    "ToolCallLogger",
+    "ToolCallResult",
+    "last_run",
+    "load_tool_log",
+    "register",
+    "replay",
+]
+
+_HOMES = {
+    "ContentSegment": "records",
+    "HermesInstrumentor": "instrumentor",
+    "RunMetadata": "records",
+    "ToolCallLogger": "log.logger",
+    "ToolCallResult": "records",
+    "last_run": "records",
+    "load_tool_log": "log.load",
+    "replay": "replaying",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_submodule(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+def register(ctx: Any) -> None:
+    """Hermes calls this when it loads the plugin."""
+    _submodule("plugin").register(ctx)
+
+
+def _submodule(name: str) -> Any:
+    """Import from the one copy that is named ``otel_hermes``.
+
+    Hermes loads a plugin folder under another name, once for each profile. Every such copy hands
+    over to the installed package or, with none, to this folder under its proper name. So there is
+    one set of patches, and results unpickle.
+    """
+    if "otel_hermes" not in sys.modules and importlib.util.find_spec("otel_hermes") is None:
+        spec = importlib.util.spec_from_file_location("otel_hermes", __file__)
+        assert spec is not None and spec.loader is not None
+        sys.modules["otel_hermes"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["otel_hermes"])
+    return importlib.import_module(f"otel_hermes.{name}")

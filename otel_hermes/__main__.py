@@ -1,0 +1,3 @@
+from otel_hermes.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Tool timing on ACP frames, live and when a session is replayed."""

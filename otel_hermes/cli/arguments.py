@@ -1,0 +1,1 @@
+def add_commands(p): pass

@@ -1,0 +1,1 @@
+"""Turns users' values into what may leave the process: redacted, bounded, strict JSON."""

@@ -1,0 +1,118 @@
+"""Finds secrets and images in text, in one pass when there are none."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+import re2
+
+from otel_hermes.content import images, secrets
+from otel_hermes.content.secrets import MARK, Found, Rule
+
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:SECRET|PASSWORD|PASSWD|TOKEN|KEY|APIKEY|PAT|DSN)(?:_|$)", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(
+    r"(?:_(?:FILE|PATH|DIR|URL|URI|ID|NAME|TYPE|MODE|ENV|HEADER|LIMIT|TTL)|SESSION_KEY|PUBLIC_KEY)$", re.IGNORECASE
+)
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1  # byte by byte
+    options.log_errors = False
+    options.max_mem = 32 << 20
+    return options
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(pattern: str) -> Any:
+    return re2.compile(pattern.encode("latin-1"), _options())
+
+
+class Redactor:
+    """Replaces whatever its rules find. It always finds images; with `rules`, secrets too."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self._rules = (*images.RULES, *rules)
+        self.finds_secrets = len(self._rules) > len(images.RULES)
+        every_rule = re2.Set.SearchSet(_options())
+        for rule in self._rules:
+            every_rule.Add(rule.pattern.encode("latin-1"))
+        every_rule.Compile()
+        #: The rules that may apply to some UTF-8 text; None for the usual text, which is clean.
+        self.suspects = every_rule.Match
+
+    def replace(self, text: bytes, suspects: list[int]) -> tuple[bytes, bool, bool]:
+        """Return the new text, whether it had a secret, and whether it had an image."""
+        finds = [
+            (found, index >= len(images.RULES)) for index in suspects for found in _find(self._rules[index], text)
+        ]
+        # Rules look on their own and their finds are joined, so that none can hide a secret from another.
+        finds.sort(key=lambda each: (each[0].start, -each[0].end))
+        pieces, position, kinds = [], 0, set()
+        for (start, end, replacement), is_secret in finds:
+            if start >= position:
+                pieces += [text[position:start], replacement]
+            if end > position and (start < position or text[start:end] != replacement):
+                kinds.add(is_secret)
+            position = max(position, end)
+        return b"".join([*pieces, text[position:]]), True in kinds, False in kinds
+
+
+def _find(rule: Rule, text: bytes) -> Iterator[Found]:
+    search, position = _compiled(rule.pattern).search, 0
+    while position < len(text) and (match := search(text, position)):
+        position = match.end()
+        if found := rule.locate(text, match):
+            position = max(position, found.end)
+            yield found
+
+
+@functools.cache
+def images_only() -> Redactor:
+    return Redactor()
+
+
+def redactor_for(variables: Mapping[str, str]) -> Redactor:
+    """A redactor that also knows the values of the secret ones among these environment variables."""
+    return _redactor(frozenset(filter(_is_distinctive, _secret_values(variables))))
+
+
+@functools.lru_cache(maxsize=16)
+def _redactor(values: frozenset[str]) -> Redactor:
+    spellings = sorted({each for value in values for each in _spellings(value)}, key=len, reverse=True)
+    if not spellings:
+        return Redactor(secrets.RULES)
+    pattern = "|".join("".join(f"\\x{byte:02x}" for byte in each) for each in spellings)
+    return Redactor([*secrets.RULES, Rule(pattern, lambda _, match: Found(*match.span()))])
+
+
+def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
+    for name, value in variables.items():
+        if name.startswith("OTEL_") and name.endswith("_HEADERS"):
+            for header in value.split(","):
+                key, _, content = header.partition("=")
+                if not key.strip().lower().endswith(("tenant", "dataset", "project", "orgid")):
+                    yield from unquote(content).split()[-1:]
+        elif not _ABOUT_A_SECRET.search(name) and (_SECRET_VARIABLE.search(name) or secrets.is_secret_name(name)):
+            yield value.strip()
+            yield from (line.strip() for line in value.splitlines() if len(line) >= 16)
+
+
+def _is_distinctive(value: str) -> bool:
+    """Leaves out the likes of API_KEY=ollama, which would blank an everyday word everywhere."""
+    if value in MARK:
+        return False
+    return len(value) >= 8 or (len(value) >= 6 and not value.isalpha() and not value.isdigit())
+
+
+def _spellings(value: str) -> set[bytes]:
+    forms = {value, quote(value, safe="", errors="replace")}
+    for ascii_only in (True, False):
+        once = json.dumps(value, ensure_ascii=ascii_only)[1:-1]
+        forms |= {once, json.dumps(once)[1:-1]}
+    return {form.encode("utf-8", "replace") for form in forms}

@@ -1,0 +1,52 @@
+"""The settings and secrets in force. Hermes changes the environment as it runs, so this checks each time."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from otel_hermes import settings
+from otel_hermes.content.redaction import Redactor, redactor_for
+
+_recent: dict[Path, Environment] = {}
+
+
+def _raw() -> Any:
+    # Comparing the undecoded dict is a hundred times faster than reading through os.environ.
+    return getattr(os.environ, "_data", os.environ)
+
+
+class Environment:
+    """The process's variables at one moment, under those of one profile."""
+
+    def __init__(self, home: Path, profile_variables: Mapping[str, str]) -> None:
+        self.home = home
+        self._raw = dict(_raw())
+        self._profile_variables = dict(profile_variables)
+        self._process_variables = {os.fsdecode(name): os.fsdecode(value) for name, value in self._raw.items()}
+        self.variables = {**self._process_variables, **self._profile_variables}
+
+    @functools.cached_property
+    def settings(self) -> settings.Settings:
+        return settings.read(self.variables, self.home)
+
+    @functools.cached_property
+    def redactor(self) -> Redactor:
+        # A variable that the profile overrides is still a secret.
+        shadowed = {f"_{name}": self._process_variables.get(name, "") for name in self._profile_variables}
+        return redactor_for({**shadowed, **self.variables})
+
+    def refreshed(self) -> Environment:
+        return self if self._raw == _raw() else current(self.home, self._profile_variables)
+
+
+def current(home: Path, profile_variables: Mapping[str, str]) -> Environment:
+    known = _recent.get(home)
+    if known is None or known._raw != _raw() or known._profile_variables != profile_variables:
+        if len(_recent) > 64:
+            _recent.clear()
+        known = _recent[home] = Environment(home, profile_variables)
+    return known

@@ -1,0 +1,135 @@
+"""Export threads, and the wait for them when the process ends.
+
+The SDK's batch processor is not used: its `force_flush` ignores its timeout and reports success
+after a failure, and with the collector down it holds an exit for up to 30 s.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import queue
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from typing import Any
+
+from opentelemetry import context as contexts
+
+from otel_hermes import guard
+
+#: How long an exit waits for the next successful export.
+PATIENCE_S = 1.1
+THREAD_PREFIX = "otel-hermes-export"
+
+_senders: list[Sender] = []
+_hosts: list[Any] = []
+_forked = False
+
+
+class Sender(ABC):
+    """A daemon thread that sends when woken, and now and then by itself.
+
+    Waking and waiting take no lock, because `os._exit` is often called from a signal handler.
+    """
+
+    def __init__(self) -> None:
+        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._asked = self._served = 0
+        self.delivered_at = 0.0
+        self.failing = False
+        self._given_up = False
+        # Started now, because no thread can start once the interpreter has begun to exit.
+        threading.Thread(target=self._work, name=THREAD_PREFIX, daemon=True).start()
+        _senders.append(self)
+
+    @abstractmethod
+    def send(self, everything: bool) -> None: ...
+
+    @abstractmethod
+    def pause_s(self) -> float: ...
+
+    @abstractmethod
+    def report(self) -> None:
+        """Warn of whatever was not delivered."""
+
+    def wake(self) -> None:
+        if self._wake.empty():
+            self._wake.put(None)
+
+    def _work(self) -> None:
+        # Keeps an instrumented HTTP client from tracing the exports.
+        contexts.attach(contexts.set_value(contexts._SUPPRESS_INSTRUMENTATION_KEY, True))
+        while True:
+            with contextlib.suppress(queue.Empty):
+                self._wake.get(timeout=self.pause_s())
+            asked = self._asked
+            with guard.Guard("exporting"):
+                self.send(asked != self._served)
+            self._served = asked
+
+
+def flush(senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = float("inf")) -> bool:
+    """Wait while exports succeed, and give up once they stop. True if everything was delivered."""
+    tickets = {}
+    for sender in _senders if senders is None else senders:
+        tickets[sender] = sender._asked = sender._asked + 1
+        sender.wake()
+    began = time.monotonic()
+    while waiting := [sender for sender, ticket in tickets.items() if sender._served < ticket]:
+        progress = max(began, *(sender.delivered_at for sender in waiting))
+        if time.monotonic() > min(progress + patience_s, began + limit_s):
+            return False
+        time.sleep(0.002)
+    return not any(sender.failing for sender in tickets)
+
+
+@atexit.register
+def at_exit() -> None:
+    senders = [sender for sender in _senders if not sender._given_up]
+    with guard.Guard("exporting"), contextlib.suppress(KeyboardInterrupt):
+        if not flush(senders):
+            for sender in senders:
+                sender._given_up = True
+        for sender in senders:
+            sender.report()
+
+
+def watch_host(provider: Any) -> None:
+    if hasattr(provider, "force_flush"):
+        _hosts[:] = [*_hosts[-7:], provider]
+
+
+def before_hard_exit() -> None:
+    """`os._exit` skips `atexit`, where a host's provider would have flushed too."""
+    deadline = time.monotonic() + PATIENCE_S
+    threads = [threading.Thread(target=provider.force_flush, daemon=True) for provider in _hosts]
+    with contextlib.suppress(RuntimeError):  # too late in shutdown for a thread
+        for thread in threads:
+            thread.start()
+    at_exit()
+    for thread in filter(threading.Thread.is_alive, threads):
+        thread.join(max(0.0, deadline - time.monotonic()))
+
+
+def spans_are_failing() -> bool:
+    return any(sender.failing or sender._served < sender._asked for sender in _senders if hasattr(sender, "submit"))
+
+
+def is_worker_process() -> bool:
+    """Whether this process may be killed as soon as its work is done, as a pool's workers are."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return _forked or bool(multiprocessing and multiprocessing.parent_process())
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = True
+    _senders.clear()
+    _hosts.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,157 @@
+"""Puts wrappers in place and takes them away.
+
+There is one wrapper, and it is the only code of ours that calls Hermes' functions. So each runs
+exactly once, and its result or exception comes out as it is, whatever our observers do.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from otel_hermes import guard
+
+#: Called with what the function returned, and with what it raised.
+After = Callable[[Any, BaseException | None], None]
+#: Called with the instance, the positional and the keyword arguments, before the function.
+Before = Callable[[Any, tuple[Any, ...], dict[str, Any]], After | None]
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    #: As `module:attribute`. Releases differ; the first that exists is patched.
+    targets: tuple[str, ...]
+    before: Before
+    lost_without: str
+    #: Whether this Hermes needs the point at all.
+    applies: Callable[[], bool] = lambda: True
+
+    @property
+    def module(self) -> str:
+        return self.targets[0].partition(":")[0]
+
+
+@dataclass
+class _Patch:
+    point: Point
+    owner: Any
+    attribute: str
+    inherited: bool
+    wrapper: Any = None
+    live: bool = True
+
+
+_patches: dict[str, _Patch] = {}
+
+
+def argument(args: tuple[Any, ...], kwargs: dict[str, Any], position: int, name: str) -> Any:
+    return args[position] if position < len(args) else kwargs.get(name)
+
+
+def locate(target: str) -> tuple[Any, str] | None:
+    """The module or class that holds the target, and its name there."""
+    module, _, path = target.partition(":")
+    *owners, attribute = path.split(".")
+    try:
+        owner: Any = importlib.import_module(module)
+        for name in owners:
+            owner = getattr(owner, name)
+        inspect.getattr_static(owner, attribute)
+    except (ImportError, AttributeError):
+        return None
+    return owner, attribute
+
+
+def resolve(point: Point) -> tuple[Any, str] | None:
+    return next(filter(None, map(locate, point.targets)), None)
+
+
+def apply(point: Point) -> None:
+    import wrapt
+
+    if point.name in _patches or not point.applies():
+        return
+    if (found := resolve(point)) is None:
+        guard.warn_once(
+            f"point {point.name}", f"this Hermes has no {' or '.join(point.targets)}, so {point.lost_without}"
+        )
+        return
+    owner, attribute = found
+    original = inspect.getattr_static(owner, attribute)
+    patch = _Patch(point, owner, attribute, inherited=attribute not in vars(owner))
+    wrap = _wrap_coroutine if inspect.iscoroutinefunction(original) else _wrap_function
+    patch.wrapper = wrapt.FunctionWrapper(original, wrap(patch))
+    setattr(owner, attribute, patch.wrapper)
+    _patches[point.name] = patch
+
+
+def is_applied(point: Point) -> bool:
+    return point.name in _patches
+
+
+def remove_all() -> None:
+    """A wrapper under someone else's stays where it is, and passes straight through."""
+    while _patches:
+        _, patch = _patches.popitem()
+        patch.live = False
+        if vars(patch.owner).get(patch.attribute) is not patch.wrapper:
+            continue
+        if patch.inherited:
+            delattr(patch.owner, patch.attribute)
+        else:
+            setattr(patch.owner, patch.attribute, patch.wrapper.__wrapped__)
+
+
+def observe(
+    name: str, before: Before, function: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    after = _begin(name, before, instance, args, kwargs)
+    if after is None:
+        return function(*args, **kwargs)
+    try:
+        result = function(*args, **kwargs)
+    except BaseException as error:
+        _end(name, after, None, error)
+        raise
+    _end(name, after, result, None)
+    return result
+
+
+def _begin(name: str, before: Before, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+    try:
+        return before(instance, args, kwargs)
+    except Exception as error:
+        guard.fault(f"the {name} wrapper", error)
+        return None
+
+
+def _end(name: str, after: After, result: Any, raised: BaseException | None) -> None:
+    try:
+        after(result, raised)
+    except Exception as error:
+        guard.fault(f"the {name} wrapper", error)
+
+
+def _wrap_function(patch: _Patch) -> Callable[..., Any]:
+    def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not patch.live:
+            return wrapped(*args, **kwargs)
+        return observe(patch.point.name, patch.point.before, wrapped, instance, args, kwargs)
+
+    return wrapper
+
+
+def _wrap_coroutine(patch: _Patch) -> Callable[..., Any]:
+    async def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        after = _begin(patch.point.name, patch.point.before, instance, args, kwargs) if patch.live else None
+        try:
+            return await wrapped(*args, **kwargs)
+        finally:
+            if after:
+                _end(patch.point.name, after, None, None)
+
+    return wrapper

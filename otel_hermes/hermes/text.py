@@ -1,0 +1,80 @@
+"""Prompts, results and arguments in the forms that Hermes passes them around."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from otel_hermes.content import images
+from otel_hermes.content.cleaning import MAX_DEPTH
+
+
+def attribute(holder: Any, name: str) -> str | None:
+    value = getattr(holder, name, None)
+    return str(value) if value else None
+
+
+def of_content(content: Any) -> str:
+    """Any content as text. An image becomes its type and size."""
+    if isinstance(content, str):
+        return content if type(content) is str else str.__str__(content)
+    if isinstance(content, dict) and content.get("_multimodal"):
+        return of_content(content.get("content")) or of_content(content.get("text_summary"))
+    if isinstance(content, list):
+        return "\n".join(map(_of_part, content))
+    return "" if content is None else _as_json(content)
+
+
+def _of_part(part: Any) -> str:
+    if not isinstance(part, dict):
+        return of_content(part)
+    if isinstance(part.get("text"), str):
+        return str(part["text"])
+    kind = str(part.get("type"))
+    media = part.get("source") or part.get("image_url") or part.get(kind)
+    if isinstance(media, dict):
+        if isinstance(media.get("data"), str):
+            return images.placeholder(media.get("media_type") or kind, len(media["data"].rstrip("=")))
+        media = media.get("url") or media.get("file_data")
+    if not isinstance(media, str):
+        return _as_json(part)
+    if not media.startswith("data:"):
+        return f"[{kind.removesuffix('_url')}: {media}]"
+    head, _, data = media.partition(",")
+    return images.placeholder(head[5:].partition(";")[0], len(data.rstrip("=")))
+
+
+def _as_json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError, RecursionError):
+        return repr(value)
+
+
+def of_arguments(arguments: Any) -> str:
+    """The text of a call's arguments, as Hermes normalises it."""
+    if not isinstance(arguments, str):
+        return "{}" if arguments is None else json.dumps(arguments, default=str)
+    return arguments if arguments and not arguments.isspace() else "{}"
+
+
+def parse_arguments(text: str) -> dict[str, Any] | None:
+    """None unless the text is a JSON object."""
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(parsed, dict):
+        return None
+    return parsed if len(text) < 4 * MAX_DEPTH else snapshot(parsed)
+
+
+def snapshot(value: Any, room: int = 2 * MAX_DEPTH) -> Any:
+    """A copy that `json`, `copy` and `pickle` can all handle. What nests too deeply for them becomes text."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if room and isinstance(value, dict):
+        return {str(key): snapshot(item, room - 1) for key, item in value.items()}
+    if room and isinstance(value, list | tuple):
+        return [snapshot(item, room - 1) for item in value]
+    return _as_json(value) if isinstance(value, dict | list | tuple) else str(value)

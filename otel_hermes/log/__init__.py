@@ -1,0 +1,1 @@
+"""The JSONL log. Nothing here imports Hermes or OpenTelemetry."""

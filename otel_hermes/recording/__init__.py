@@ -1,0 +1,1 @@
+"""Runs, their spans and their metrics. Nothing here knows Hermes' internals."""

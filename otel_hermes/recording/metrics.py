@@ -1,0 +1,60 @@
+"""The five instruments. Their attributes hold no ids, and no name that a model made up."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from opentelemetry.metrics import MeterProvider
+
+from otel_hermes import __version__
+from otel_hermes.recording.shapes import agent_name
+
+UNKNOWN_TOOL = "_OTHER"
+_TOKEN_TYPES = ("input", "output", "cache_read", "cache_write", "reasoning")
+
+
+class Measures(Protocol):
+    def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None: ...
+
+    def run(self, kind: str, totals: dict[str, Any], error_type: str | None) -> None: ...
+
+
+def _label(text: str | None) -> str:
+    return (text or "unknown").encode("utf-8", "replace").decode()
+
+
+class Instruments:
+    def __init__(self, provider: MeterProvider) -> None:
+        meter = provider.get_meter("otel_hermes", __version__)
+        self._run_duration = meter.create_histogram(
+            "gen_ai.invoke_agent.duration",
+            "s",
+            "How long a run took",
+            explicit_bucket_boundaries_advisory=[0.1 * 2**step for step in range(13)],
+        )
+        self._tool_duration = meter.create_histogram(
+            "gen_ai.execute_tool.duration",
+            "s",
+            "How long a tool ran",
+            explicit_bucket_boundaries_advisory=[0.01 * 2**step for step in range(14)],
+        )
+        self._calls = meter.create_counter("hermes.tool.calls", "{call}", "Tool calls, run or not")
+        self._tokens = meter.create_counter("hermes.run.tokens", "{token}", "Tokens used by runs")
+        self._cost = meter.create_counter("hermes.run.cost", "{USD}", "Hermes' estimate of what runs cost")
+
+    def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None:
+        labels = {"gen_ai.tool.name": _label(name)}
+        self._calls.add(1, {**labels, "hermes.tool.outcome": outcome})
+        if duration_ms is not None:
+            failure = {"error.type": error_type} if outcome == "error" and error_type else {}
+            self._tool_duration.record(duration_ms / 1000, {**labels, **failure})
+
+    def run(self, kind: str, totals: dict[str, Any], error_type: str | None) -> None:
+        labels = {"gen_ai.request.model": _label(totals["model"]), "gen_ai.agent.name": agent_name(kind)}
+        failure = {"error.type": error_type} if error_type else {}
+        self._run_duration.record(totals["duration_seconds"], {**labels, **failure})
+        for token_type in _TOKEN_TYPES:
+            if (count := totals[f"{token_type}_tokens"]) is not None:
+                self._tokens.add(count, {**labels, "gen_ai.token.type": token_type})
+        if totals["estimated_cost_usd"] is not None:
+            self._cost.add(totals["estimated_cost_usd"], labels)

@@ -1,0 +1,43 @@
+"""Finds missing dependencies without importing them. A git install of the plugin brings none."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+
+_MODULES = (
+    "msgspec",
+    "opentelemetry.exporter.otlp",
+    "opentelemetry.instrumentation",
+    "opentelemetry.sdk",
+    "re2",
+    "requests",
+    "rich",
+    "wrapt",
+)
+
+
+def problem() -> str | None:
+    """What is missing and the command that installs it, or None."""
+    missing = [name for name in _MODULES if not _importable(name)]
+    return f"{', '.join(missing)} cannot be imported. Run: {install_command()}" if missing else None
+
+
+def install_command() -> str:
+    import shlex
+
+    with open(os.path.join(os.path.dirname(__file__), "plugin.yaml"), encoding="utf-8") as manifest:
+        listed = manifest.read().partition("python_dependencies:")[2]
+    if _importable("pip"):
+        installer = [sys.executable, "-m", "pip", "install"]
+    else:  # Hermes' installer makes its environment with uv, which leaves pip out
+        installer = ["uv", "pip", "install", "--python", sys.executable]
+    return shlex.join(installer + [word for word in listed.split() if word != "-"])
+
+
+def _importable(name: str) -> bool:
+    try:
+        return importlib.util.find_spec(name) is not None
+    except (ImportError, ValueError):
+        return False
