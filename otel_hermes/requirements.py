@@ -7,6 +7,7 @@ import os
 import sys
 
 _MODULES = (
+    "dotenv",
     "msgspec",
     "opentelemetry.exporter.otlp",
     "opentelemetry.instrumentation",

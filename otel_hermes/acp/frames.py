@@ -1,4 +1,4 @@
-"""Adds `_meta.hermes` to tool frames. Durations come from the calls' records: there is no second stopwatch."""
+"""Adds `_meta.hermes` to tool frames. Durations come from the records: there is no second stopwatch."""
 
 from __future__ import annotations
 
@@ -21,13 +21,19 @@ from otel_hermes.records import Record, rfc3339
 #: For each session, the latest run's frames that still await their update. That can come after the run.
 _announced: dict[str, dict[str, Timed]] = {}
 #: The calls whose start and update are yet to be replayed.
-_PAST: ContextVar[tuple[deque[PastCall], deque[PastCall]] | None] = ContextVar("otel_hermes_past", default=None)
+_PAST: ContextVar[tuple[deque[PastCall], deque[PastCall]] | None] = ContextVar(
+    "otel_hermes_past", default=None
+)
 
 
 def _stamp(frame: Any, timing: Timed, terminal: bool) -> None:
     fields: dict[str, Any] = {"startedAt": timing.started_at}
     if terminal:
-        fields |= {"completedAt": timing.completed_at, "durationMs": timing.duration_ms, "durationSource": "monotonic"}
+        fields |= {
+            "completedAt": timing.completed_at,
+            "durationMs": timing.duration_ms,
+            "durationSource": "monotonic",
+        }
     if None not in fields.values():
         meta = frame.field_meta or {}
         frame.field_meta = {**meta, "hermes": {**(meta.get("hermes") or {}), **fields}}
@@ -95,13 +101,18 @@ def live_start(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     watch = WATCH.get()
     if watch is None or watch.acp is None:
         return None
-    timing = watch.acp.announce(argument(args, kwargs, 0, "tool_call_id"), argument(args, kwargs, 1, "tool_name"))
+    timing = watch.acp.announce(
+        argument(args, kwargs, 0, "tool_call_id"), argument(args, kwargs, 1, "tool_name")
+    )
     return lambda frame, error: None if error else _stamp(frame, timing, terminal=False)
 
 
 def live_update(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     frame, session_id = argument(args, kwargs, 3, "update"), argument(args, kwargs, 1, "session_id")
-    if getattr(frame, "session_update", None) != "tool_call_update" or frame.status not in ("completed", "failed"):
+    if getattr(frame, "session_update", None) != "tool_call_update" or frame.status not in (
+        "completed",
+        "failed",
+    ):
         return
     frames = _announced.get(session_id, {})
     if timing := frames.pop(frame.tool_call_id, None):

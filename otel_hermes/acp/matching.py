@@ -86,13 +86,20 @@ def read_history(history: list[dict[str, Any]]) -> tuple[list[PastCall], list[Pa
         asked = [each for each in row.get("tool_calls") or () if isinstance(each, dict)]
         if role != "assistant" or not asked:
             continue
-        ids = [str(each.get("id") or each.get("call_id") or each.get("tool_call_id") or "").strip() for each in asked]
+        ids = [
+            str(each.get("id") or each.get("call_id") or each.get("tool_call_id") or "").strip()
+            for each in asked
+        ]
         uses, calls = Counter(ids), []
         for call_id, each in zip(ids, asked, strict=True):
             function = each.get("function") or each
             keys = Timed(call_digest(call_id, str(function.get("name")), function.get("arguments")), prompt)
             if call_id:
-                calls.append(PastCall(call_id, keys, compressed or len(call_id) >= _UNIQUE_ID_LENGTH, uses[call_id] > 1))
+                calls.append(
+                    PastCall(
+                        call_id, keys, compressed or len(call_id) >= _UNIQUE_ID_LENGTH, uses[call_id] > 1
+                    )
+                )
         starts += calls
         unanswered.clear()
         for call in reversed(calls):
@@ -103,7 +110,9 @@ def read_history(history: list[dict[str, Any]]) -> tuple[list[PastCall], list[Pa
 def match(calls: list[PastCall], stored: list[Timed]) -> None:
     """Sets `timing` on each call that has exactly one row."""
     for fields in (("prompt", "result"), ("prompt",), ("result",), ()):
-        groups: defaultdict[tuple[Any, ...], tuple[list[PastCall], list[Timed]]] = defaultdict(lambda: ([], []))
+        groups: defaultdict[tuple[Any, ...], tuple[list[PastCall], list[Timed]]] = defaultdict(
+            lambda: ([], [])
+        )
         for call in calls:
             groups[_key(call.keys, fields)][0].append(call)
         for row in stored:

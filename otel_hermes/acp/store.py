@@ -21,7 +21,8 @@ from otel_hermes.acp.matching import Timed
 
 #: The name carries the format's version. A later format gets a table of its own.
 TABLE = "otel_hermes_acp_timing_v1"
-_COLUMNS = "run_id, seq, run_started, call_digest, prompt_digest, result_digest, started_at, completed_at, duration_ms"
+_TIMED = "call_digest, prompt_digest, result_digest, started_at, completed_at, duration_ms"
+_COLUMNS = f"run_id, seq, run_started, {_TIMED}"
 _CREATE = f"""CREATE TABLE IF NOT EXISTS {TABLE} (
     session_id TEXT NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
     run_id TEXT NOT NULL,
@@ -43,7 +44,9 @@ Write = tuple[str, Sequence[Sequence[Any]]]
 @contextlib.contextmanager
 def _connect(path: Path, wait_s: float) -> Iterator[sqlite3.Connection]:
     """A connection for each use, so that Hermes is free to move, repair or replace the file."""
-    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", wait_s, uri=True, isolation_level=None)
+    connection = sqlite3.connect(
+        f"{path.absolute().as_uri()}?mode=rw", wait_s, uri=True, isolation_level=None
+    )
     try:
         yield connection
     finally:
@@ -67,7 +70,18 @@ class Store:
             f"""INSERT OR REPLACE INTO {TABLE} (session_id, {_COLUMNS}) VALUES (?1, ?2, ?3, coalesce(
                 (SELECT run_started FROM {TABLE} WHERE session_id = ?1 AND run_id = ?2 LIMIT 1),
                 (SELECT max(rowid) + 1 FROM {TABLE}), 0), ?4, ?5, NULL, ?6, ?7, ?8)""",
-            [(session_id, run_id, seq, row.call, row.prompt, row.started_at, row.completed_at, row.duration_ms)],
+            [
+                (
+                    session_id,
+                    run_id,
+                    seq,
+                    row.call,
+                    row.prompt,
+                    row.started_at,
+                    row.completed_at,
+                    row.duration_ms,
+                )
+            ],
         )
 
     def add_results(self, session_id: str, run_id: str, digests: dict[int, str]) -> None:
@@ -93,8 +107,7 @@ class Store:
                 if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (TABLE,)).fetchone():
                     return []
                 found = connection.execute(
-                    "SELECT call_digest, prompt_digest, result_digest, started_at, completed_at, duration_ms "
-                    f"FROM {TABLE} WHERE session_id = ? ORDER BY run_started, seq",
+                    f"SELECT {_TIMED} FROM {TABLE} WHERE session_id = ? ORDER BY run_started, seq",
                     (session_id,),
                 )
                 return [Timed(*row) for row in found]

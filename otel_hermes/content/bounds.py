@@ -68,7 +68,9 @@ def _fit_dict(mapping: dict[str, Any], limit: int) -> dict[str, Any]:
     for index, key in enumerate(sorted(sizes, key=sizes.__getitem__)):
         shares[key] = min(sizes[key], max(_LEAST, room // (len(sizes) - index)))
         room -= shares[key]
-    kept = {key: mapping[key] if shares[key] == sizes[key] else fit(mapping[key], shares[key]) for key in sizes}
+    kept = {
+        key: mapping[key] if shares[key] == sizes[key] else fit(mapping[key], shares[key]) for key in sizes
+    }
     if len(kept) < len(mapping):
         kept["…"] = f"{CUT} from {len(mapping)} keys]"
     return kept

@@ -14,9 +14,12 @@ import re2
 from otel_hermes.content import images, secrets
 from otel_hermes.content.secrets import MARK, Found, Rule
 
-_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:SECRET|PASSWORD|PASSWD|TOKEN|KEY|APIKEY|PAT|DSN)(?:_|$)", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:SECRET|PASSWORD|PASSWD|TOKEN|KEY|APIKEY|PAT|DSN)(?:_|$)", re.IGNORECASE
+)
 _ABOUT_A_SECRET = re.compile(
-    r"(?:_(?:FILE|PATH|DIR|URL|URI|ID|NAME|TYPE|MODE|ENV|HEADER|LIMIT|TTL)|SESSION_KEY|PUBLIC_KEY)$", re.IGNORECASE
+    r"(?:_(?:FILE|PATH|DIR|URL|URI|ID|NAME|TYPE|MODE|ENV|HEADER|LIMIT|TTL)|SESSION_KEY|PUBLIC_KEY)$",
+    re.IGNORECASE,
 )
 
 
@@ -49,7 +52,9 @@ class Redactor:
     def replace(self, text: bytes, suspects: list[int]) -> tuple[bytes, bool, bool]:
         """Return the new text, whether it had a secret, and whether it had an image."""
         finds = [
-            (found, index >= len(images.RULES)) for index in suspects for found in _find(self._rules[index], text)
+            (found, index >= len(images.RULES))
+            for index in suspects
+            for found in _find(self._rules[index], text)
         ]
         # Rules look on their own and their finds are joined, so that none can hide a secret from another.
         finds.sort(key=lambda each: (each[0].start, -each[0].end))
@@ -98,7 +103,9 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
                 key, _, content = header.partition("=")
                 if not key.strip().lower().endswith(("tenant", "dataset", "project", "orgid")):
                     yield from unquote(content).split()[-1:]
-        elif not _ABOUT_A_SECRET.search(name) and (_SECRET_VARIABLE.search(name) or secrets.is_secret_name(name)):
+        elif not _ABOUT_A_SECRET.search(name) and (
+            _SECRET_VARIABLE.search(name) or secrets.is_secret_name(name)
+        ):
             yield value.strip()
             yield from (line.strip() for line in value.splitlines() if len(line) >= 16)
 

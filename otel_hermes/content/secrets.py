@@ -191,7 +191,10 @@ RULES = (
     Rule(r"""(?:\s-u|--user)[ =](?:\\*["'])?[\w.@-]*:([^\s"'\\$0-9][^\s"'\\]+)""", _group),
     Rule(rf"""{_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE}|[\[{{0-9-])""", _under_quoted_key),
     Rule(rf"""[A-Z0-9]_KEY({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE})""", _under_quoted_key),
-    Rule(rf"(?:(?:{_KEY}|[A-Z0-9]_KEY)(?:{_QUOTE}\]{_GAP}={_GAP}|{_ASSIGN})|{_FLAG} +)({_QUOTE})", _quoted_value),
+    Rule(
+        rf"(?:(?:{_KEY}|[A-Z0-9]_KEY)(?:{_QUOTE}\]{_GAP}={_GAP}|{_ASSIGN})|{_FLAG} +)({_QUOTE})",
+        _quoted_value,
+    ),
     Rule(
         rf"""(?:(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET|TOKEN|_KEY|APIKEY)(?i:{_SUFFIX})="""
         rf"""|[?&](?i:key|sig|(?:x-[a-z]+-)?signature|[a-z_]*(?:{_WORD}))=)([^\s"'\\$=\[{{])""",

@@ -61,7 +61,9 @@ class SpanBuilder:
 
 def _added(attributes: Any, cleaner: Cleaner) -> dict[str, Any]:
     """What a tool put on its span is redacted too, and made into something that OTLP can carry."""
-    cleaned = ((cleaner.field("", str(key)), cleaner.field("", value)) for key, value in (attributes or {}).items())
+    cleaned = (
+        (cleaner.field("", str(key)), cleaner.field("", value)) for key, value in (attributes or {}).items()
+    )
     return {key: value if _is_attribute(value) else str(value) for key, value in cleaned if value is not None}
 
 

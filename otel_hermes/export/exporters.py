@@ -17,7 +17,10 @@ from otel_hermes import __version__, guard
 from otel_hermes.export.targets import Target
 
 _PACKAGE = "opentelemetry.exporter.otlp"
-_CLASSES = {"traces": ("trace_exporter", "OTLPSpanExporter"), "metrics": ("metric_exporter", "OTLPMetricExporter")}
+_CLASSES = {
+    "traces": ("trace_exporter", "OTLPSpanExporter"),
+    "metrics": ("metric_exporter", "OTLPMetricExporter"),
+}
 _LOGGERS = (
     "common.http",
     "proto.grpc.exporter",
@@ -39,7 +42,9 @@ def _keep_as_cause(record: logging.LogRecord) -> bool:
 class Exporter:
     def __init__(self, target: Target, timeout_s: float | None = None) -> None:
         module, name = _CLASSES[target.signal]
-        build = getattr(importlib.import_module(f"{_PACKAGE}.proto.{'grpc' if target.grpc else 'http'}.{module}"), name)
+        build = getattr(
+            importlib.import_module(f"{_PACKAGE}.proto.{'grpc' if target.grpc else 'http'}.{module}"), name
+        )
         for logger in _LOGGERS:
             logging.getLogger(f"{_PACKAGE}.{logger}").addFilter(_keep_as_cause)
         headers = dict(parse_env_headers(target.headers, liberal=True))
@@ -67,12 +72,22 @@ class Exporter:
 def _session_sending_only(headers: dict[str, str]) -> Any:
     import requests
 
-    allowed = {"content-type", "content-length", "content-encoding", "user-agent", "accept", "accept-encoding"}
+    allowed = {
+        "content-type",
+        "content-length",
+        "content-encoding",
+        "user-agent",
+        "accept",
+        "accept-encoding",
+    }
 
     class Session(requests.Session):
         def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-            self.headers = {k: v for k, v in self.headers.items() if k.lower() in allowed}  # type: ignore[assignment]
-            request.headers = {**{k: v for k, v in request.headers.items() if k.lower() in allowed}, **headers}
+            self.headers = {k: v for k, v in self.headers.items() if k.lower() in allowed}
+            request.headers = {
+                **{k: v for k, v in request.headers.items() if k.lower() in allowed},
+                **headers,
+            }
             return super().prepare_request(request)
 
     return Session()
@@ -86,7 +101,9 @@ def resource() -> Resource:
 def _resource(_pid: int) -> Resource:
     """The standard variables decide. Without an instance id, processes overwrite each other's metrics."""
     detected = Resource.create()
-    defaults = {"service.instance.id": str(uuid.uuid4())} if "service.instance.id" not in detected.attributes else {}
+    defaults = (
+        {"service.instance.id": str(uuid.uuid4())} if "service.instance.id" not in detected.attributes else {}
+    )
     if str(detected.attributes.get("service.name", "")).startswith("unknown_service"):
         defaults["service.name"] = "hermes-agent"
     return detected.merge(Resource(defaults))

@@ -71,7 +71,9 @@ class Sender(ABC):
             self._served = asked
 
 
-def flush(senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = float("inf")) -> bool:
+def flush(
+    senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = float("inf")
+) -> bool:
     """Wait while exports succeed, and give up once they stop. True if everything was delivered."""
     tickets = {}
     for sender in _senders if senders is None else senders:
@@ -115,7 +117,9 @@ def before_hard_exit() -> None:
 
 
 def spans_are_failing() -> bool:
-    return any(sender.failing or sender._served < sender._asked for sender in _senders if hasattr(sender, "submit"))
+    return any(
+        sender.failing or sender._served < sender._asked for sender in _senders if hasattr(sender, "submit")
+    )
 
 
 def is_worker_process() -> bool:

@@ -128,8 +128,14 @@ class SpanSender(flushing.Sender):
             return
         self._reported = lost
         unsent = self._held_spans or self._fresh
-        cause = self._exporter.cause or self._cause or ("it did not answer in time" if unsent else "the queue was full")
-        guard.warn(f"dropped {lost} spans meant for {self._target}: {cause.rstrip('.')}. Try `otel-hermes doctor`")
+        cause = (
+            self._exporter.cause
+            or self._cause
+            or ("it did not answer in time" if unsent else "the queue was full")
+        )
+        guard.warn(
+            f"dropped {lost} spans meant for {self._target}: {cause.rstrip('.')}. Try `otel-hermes doctor`"
+        )
 
 
 def _is_large(record: Record) -> bool:

@@ -25,7 +25,9 @@ class Target:
     def __str__(self) -> str:
         """The address without credentials."""
         url = urlsplit(self.url)
-        shown = url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl() if url.netloc else self.url
+        shown = (
+            url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl() if url.netloc else self.url
+        )
         return f"{shown} (gRPC)" if self.grpc else shown
 
 
@@ -40,7 +42,9 @@ def own_target(environment: Environment, signal: Signal) -> Target | None:
     if not base or switched_off_by(variables, signal):
         return None
     grpc = _is_grpc(variables, signal)
-    return Target(signal, base if grpc else f"{base}/v1/{signal}", grpc, environment.settings.headers, own=True)
+    return Target(
+        signal, base if grpc else f"{base}/v1/{signal}", grpc, environment.settings.headers, own=True
+    )
 
 
 def standard_target(environment: Environment, signal: Signal) -> Target | None:
@@ -76,6 +80,7 @@ def _is_grpc(variables: Mapping[str, str], signal: Signal) -> bool:
     protocol = _setting(variables, signal, "PROTOCOL").lower()
     if protocol not in ("", "grpc", "http/protobuf"):
         guard.warn_once(
-            "protocol", f"OTEL_EXPORTER_OTLP_PROTOCOL={protocol!r} is not grpc or http/protobuf; using the latter"
+            "protocol",
+            f"OTEL_EXPORTER_OTLP_PROTOCOL={protocol!r} is not grpc or http/protobuf; using the latter",
         )
     return protocol == "grpc"

@@ -121,7 +121,9 @@ def observe(
     return result
 
 
-def _begin(name: str, before: Before, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+def _begin(
+    name: str, before: Before, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> After | None:
     try:
         return before(instance, args, kwargs)
     except Exception as error:

@@ -56,7 +56,9 @@ CORE = (
         "a call rejected next to a compression may count as a retry",
     ),
     Point("batch", (f"{_AGENT}._execute_tool_calls",), tools.batch, "calls that never ran are logged late"),
-    Point("tool middleware", (_MIDDLEWARE,), tools.middleware, f"inline tools (from 0.20, all tools) {_UNTIMED}"),
+    Point(
+        "tool middleware", (_MIDDLEWARE,), tools.middleware, f"inline tools (from 0.20, all tools) {_UNTIMED}"
+    ),
     Point(
         "sequential tool",
         ("run_agent:handle_function_call",),
@@ -107,8 +109,12 @@ CORE = (
 
 #: Patched only in a process that serves ACP.
 ACP = (
-    Point("ACP start", ("acp_adapter.events:build_tool_start",), frames.live_start, "live calls have no timing"),
-    Point("ACP update", ("acp_adapter.events:_send_update",), frames.live_update, "live updates have no timing"),
+    Point(
+        "ACP start", ("acp_adapter.events:build_tool_start",), frames.live_start, "live calls have no timing"
+    ),
+    Point(
+        "ACP update", ("acp_adapter.events:_send_update",), frames.live_update, "live updates have no timing"
+    ),
     Point(
         "ACP history",
         (f"{_ACP}:HermesACPAgent._replay_session_history",),
@@ -116,8 +122,15 @@ ACP = (
         "replayed calls have no timing",
     ),
     Point("ACP past start", (f"{_ACP}:build_tool_start",), frames.past_start, "replayed calls have no start"),
-    Point("ACP past update", (f"{_ACP}:build_tool_complete",), frames.past_update, "replayed calls have no duration"),
-    Point("ACP fork", ("acp_adapter.session:SessionManager._persist",), frames.persist, "a fork has no timing"),
+    Point(
+        "ACP past update",
+        (f"{_ACP}:build_tool_complete",),
+        frames.past_update,
+        "replayed calls have no duration",
+    ),
+    Point(
+        "ACP fork", ("acp_adapter.session:SessionManager._persist",), frames.persist, "a fork has no timing"
+    ),
     Point(
         "ACP edit approval",
         ("acp_adapter.edit_approval:maybe_require_edit_approval",),

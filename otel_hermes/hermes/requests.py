@@ -117,4 +117,10 @@ def _read(watch: Watch, agent: Any, response: Any) -> Record:
         turn.ask(call.id, call.function.name, call.function.arguments)
     for name in vars(response).get("_dropped_tool_names") or () if hasattr(response, "__dict__") else ():
         turn.ask("", name, None, cut_off=True)  # the stream broke off in the middle of the call
-    return {**fields, "turn": watch.run.turns, "finish_reason": finish_reason, "text": said, "calls": turn.as_sent}
+    return {
+        **fields,
+        "turn": watch.run.turns,
+        "finish_reason": finish_reason,
+        "text": said,
+        "calls": turn.as_sent,
+    }

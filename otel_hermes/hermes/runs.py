@@ -190,7 +190,11 @@ def _finish(watch: Watch, result: dict[str, Any], error: BaseException | None) -
 
 def _finish_reason(result: dict[str, Any], error: BaseException | None, models_own: str | None) -> str | None:
     if error is not None:
-        return "error" if isinstance(error, Exception) and not isinstance(error, InterruptedError) else "interrupted"
+        return (
+            "error"
+            if isinstance(error, Exception) and not isinstance(error, InterruptedError)
+            else "interrupted"
+        )
     exit_reason = str(result.get("turn_exit_reason") or "")
     if result.get("interrupted"):
         return "interrupted"

@@ -6,7 +6,8 @@ import json
 from typing import Any
 
 from otel_hermes.content import images
-from otel_hermes.content.cleaning import MAX_DEPTH
+
+_MAX_DEPTH = 128
 
 
 def attribute(holder: Any, name: str) -> str | None:
@@ -66,10 +67,10 @@ def parse_arguments(text: str) -> dict[str, Any] | None:
         return None
     if not isinstance(parsed, dict):
         return None
-    return parsed if len(text) < 4 * MAX_DEPTH else snapshot(parsed)
+    return parsed if len(text) < 2 * _MAX_DEPTH else snapshot(parsed)
 
 
-def snapshot(value: Any, room: int = 2 * MAX_DEPTH) -> Any:
+def snapshot(value: Any, room: int = _MAX_DEPTH) -> Any:
     """A copy that `json`, `copy` and `pickle` can all handle. What nests too deeply for them becomes text."""
     if value is None or isinstance(value, str | int | float):
         return value

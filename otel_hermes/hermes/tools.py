@@ -59,7 +59,9 @@ def middleware(_instance: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -
     def begin(*_: Any) -> After | None:
         return _timed(call) if call.started is None else None
 
-    kwargs["execute"] = lambda *args, **more: patching.observe("tool middleware", begin, execute, None, args, more)
+    kwargs["execute"] = lambda *args, **more: patching.observe(
+        "tool middleware", begin, execute, None, args, more
+    )
     token = CALL.set(call)
 
     def after(returned: Any, error: BaseException | None) -> None:

@@ -64,8 +64,12 @@ class Turn:
     def ask(self, call_id: Any, name: Any, arguments: Any, cut_off: bool = False) -> Asked:
         call_id, name, written = str(call_id or ""), str(name or ""), text.of_arguments(arguments)
         parsed = None if cut_off else text.parse_arguments(written)
-        call = self._run.ask(call_id, name, parsed or {}, None if parsed is not None else "" if cut_off else written)
-        self.as_sent.append({"seq": call.seq, "id": call_id, "name": name, "arguments": "" if cut_off else written})
+        call = self._run.ask(
+            call_id, name, parsed or {}, None if parsed is not None else "" if cut_off else written
+        )
+        self.as_sent.append(
+            {"seq": call.seq, "id": call_id, "name": name, "arguments": "" if cut_off else written}
+        )
         valid = getattr(self._agent, "valid_tool_names", None)
         if valid is not None and name not in valid:
             repair = getattr(self._agent, "_repair_tool_call", None)
@@ -84,7 +88,9 @@ class Turn:
         for each in tool_calls:
             name, written = str(each.function.name or ""), text.of_arguments(each.function.arguments)
             rest = range(position, sent)
-            index = next((i for i in rest if self.asked[i].text == written and self.asked[i].name == name), None)
+            index = next(
+                (i for i in rest if self.asked[i].text == written and self.asked[i].name == name), None
+            )
             if index is None:
                 index = next((i for i in rest if id_key(self.asked[i].call.call_id) == id_key(each.id)), None)
             if index is None:  # from 0.22 one Tool Search call can become several
@@ -104,7 +110,9 @@ class Turn:
     def _why_dropped(self, dropped: Asked) -> Verdict:
         call = dropped.call
         repeats = any(
-            each.kept and each.name == dropped.name and (each.call.arguments, each.call.raw_arguments) == (call.arguments, call.raw_arguments)
+            each.kept
+            and each.name == dropped.name
+            and (each.call.arguments, each.call.raw_arguments) == (call.arguments, call.raw_arguments)
             for each in self.asked
         )
         return Verdict("skipped", "duplicate" if repeats or dropped.name != "delegate_task" else "limit")
@@ -140,7 +148,9 @@ class Turn:
     def find(self, call_id: Any, name: str, arguments: Any) -> Call | None:
         """The call that an event is about, which may be running or even over."""
         key = id_key(call_id)
-        asked = _best_match([each for each in self.asked if id_key(each.call.call_id) == key], name, arguments)
+        asked = _best_match(
+            [each for each in self.asked if id_key(each.call.call_id) == key], name, arguments
+        )
         if asked is None:
             return None
         return asked.call if asked.claimed else self.claim(call_id, name, arguments or asked.call.arguments)
@@ -161,7 +171,9 @@ class Turn:
         told = next(filter(None, map(self._told, histories)), {})
         spoilt = any(_rejection(asked.call, "error") for asked in self.asked)
         for asked in left:
-            self._run.settle(asked.call, self._last_word(asked, told.get(asked), moment, spoilt), told.get(asked))
+            self._run.settle(
+                asked.call, self._last_word(asked, told.get(asked), moment, spoilt), told.get(asked)
+            )
         if self._acp:
             self._acp.note_rows(told)
             self._acp = None
@@ -172,15 +184,21 @@ class Turn:
             return Verdict("error", "cancelled")
         if told is None and moment is Moment.NEXT_REQUEST and not asked.in_batch:
             cut = self._finish_reason in ("length", "incomplete")
-            return _rejection(call, "retry") or Verdict("retry", "sibling" if spoilt else "truncated" if cut else "discarded")
-        skipped = told is not None and told.startswith(("[Tool execution cancelled", "[Tool execution skipped"))
+            return _rejection(call, "retry") or Verdict(
+                "retry", "sibling" if spoilt else "truncated" if cut else "discarded"
+            )
+        skipped = told is not None and told.startswith(
+            ("[Tool execution cancelled", "[Tool execution skipped")
+        )
         if skipped or (told is None and moment is Moment.INTERRUPT):
             return _INTERRUPTED
         if rejection := _rejection(call, "error"):
             return rejection
         if moment is Moment.INTERRUPT and asked.in_batch:
             return _INTERRUPTED
-        if self._batch_failed or (spoilt and not asked.in_batch and (told is None or told.startswith("Skipped"))):
+        if self._batch_failed or (
+            spoilt and not asked.in_batch and (told is None or told.startswith("Skipped"))
+        ):
             return _SIBLING
         if told is not None:  # it ran where we could not see it
             return verdicts.judge_row(call.name, told)
@@ -226,7 +244,9 @@ def _best_match(candidates: Any, name: str, arguments: Any, unclaimed: bool = Fa
         call = asked.call
         if unclaimed and asked.claimed:
             continue
-        if len(candidates) == 1 or (call.name == name and call.arguments == arguments and call.raw_arguments is None):
+        if len(candidates) == 1 or (
+            call.name == name and call.arguments == arguments and call.raw_arguments is None
+        ):
             return asked  # type: ignore[no-any-return]
         wrapped = asked.name != name and json.dumps(name) in asked.text  # by Tool Search
         score = 8 * (wrapped and call.arguments.get("arguments") == arguments) + 4 * (not call.settled)

@@ -12,12 +12,18 @@ def read(usage: Any) -> dict[str, int]:
         return {}
     prompt = _fields(top.get("prompt_tokens_details") or top.get("input_tokens_details"))
     completion = _fields(top.get("completion_tokens_details") or top.get("output_tokens_details"))
-    read_ = _first(prompt.get("cached_tokens"), top.get("cache_read_input_tokens"), top.get("prompt_cache_hit_tokens"))
+    read_ = _first(
+        prompt.get("cached_tokens"), top.get("cache_read_input_tokens"), top.get("prompt_cache_hit_tokens")
+    )
     written = _first(
-        prompt.get("cache_write_tokens"), prompt.get("cache_creation_tokens"), top.get("cache_creation_input_tokens")
+        prompt.get("cache_write_tokens"),
+        prompt.get("cache_creation_tokens"),
+        top.get("cache_creation_input_tokens"),
     )
     given = _first(top.get("prompt_tokens"), top.get("input_tokens"))
-    if given is not None and top.get("prompt_tokens") is None and not prompt:  # Anthropic counts the cache apart
+    if (
+        given is not None and top.get("prompt_tokens") is None and not prompt
+    ):  # Anthropic counts the cache apart
         given += (read_ or 0) + (written or 0)
     made = _first(top.get("completion_tokens"), top.get("output_tokens"))
     counts = {

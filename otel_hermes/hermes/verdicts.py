@@ -38,7 +38,12 @@ _CAUGHT = re.compile(r"(?:\[TOOL_ERROR\] )?(?:Tool execution failed: \w+:|Error 
 _GUARDED_TOOLS = ("read_file", "search_files", "write_file", "patch")
 #: Tools whose `status` is their own. In any other result, "failed" may well describe a CI job.
 _OWN_STATUS_TOOLS = ("terminal", "execute_code", "delegate_task")
-_STATUSES = {"timeout": "timeout", "interrupted": "cancelled", "cancelled": "cancelled", "failed": "tool_error"}
+_STATUSES = {
+    "timeout": "timeout",
+    "interrupted": "cancelled",
+    "cancelled": "cancelled",
+    "failed": "tool_error",
+}
 
 
 def judge(tool: str, result: Any, asked_approval: bool = False) -> Verdict:
@@ -54,17 +59,25 @@ def judge(tool: str, result: Any, asked_approval: bool = False) -> Verdict:
     if error.startswith("Edit approval denied"):
         return Verdict("blocked", "approval", error)
     if error.startswith("BLOCKED") and (asked_approval or tool == "execute_code" or tool in _GUARDED_TOOLS):
-        return Verdict("blocked", "approval" if asked_approval or tool == "execute_code" else "guardrail", error)
+        return Verdict(
+            "blocked", "approval" if asked_approval or tool == "execute_code" else "guardrail", error
+        )
     if status in _STATUSES and (error or tool in _OWN_STATUS_TOOLS):
         return Verdict("error", _STATUSES[status], error)
     if exit_code in (124, 130) and tool == "terminal" and (stopped := _stopped(result, exit_code)):
         return Verdict("error", stopped, error)
     if error:
         return Verdict("error", "exception" if _CAUGHT.match(error) else "tool_error", error)
-    # Hermes explains exit code 1 where it is an answer (grep, diff, test), and others where they are not (curl).
+    # Hermes explains exit code 1 where it is an answer (grep, diff), but also curl's real failures.
     if exit_code and not (exit_code == 1 and said.exit_code_meaning):
         return Verdict("error", "exit_code", f"exit code {exit_code}")
-    if said.success is False or said.ok is False or said.isError is True or said.is_error is True or status == "error":
+    if (
+        said.success is False
+        or said.ok is False
+        or said.isError is True
+        or said.is_error is True
+        or status == "error"
+    ):
         message = _loaded(said.message)
         return Verdict("error", "tool_error", message if isinstance(message, str) else "")
     if tool in ("web_extract", "delegate_task") and (failure := _all_failed(_loaded(said.results))):
@@ -96,14 +109,19 @@ def _loaded(raw: msgspec.Raw) -> Any:
 
 def _stopped(result: Any, exit_code: int) -> str | None:
     """A command can exit 124 or 130 by itself. When Hermes stopped it, Hermes says so as well."""
-    mark, kind = ("Command timed out after", "timeout") if exit_code == 124 else ("[Command interrupted]", "cancelled")
+    mark, kind = (
+        ("Command timed out after", "timeout") if exit_code == 124 else ("[Command interrupted]", "cancelled")
+    )
     return kind if mark in str(result) else None
 
 
 def _all_failed(parts: Any) -> str | None:
     if not isinstance(parts, list) or not all(isinstance(part, dict) for part in parts):
         return None
-    failures = [part.get("error") or (part.get("status") in (*_STATUSES, "error") and part["status"]) for part in parts]
+    failures = [
+        part.get("error") or (part.get("status") in (*_STATUSES, "error") and part["status"])
+        for part in parts
+    ]
     return str(failures[0]) if failures and all(failures) else None
 
 

@@ -25,7 +25,9 @@ else:
     def lock(descriptor: int, *, alone: bool = False, wait: bool = False) -> bool:
         """False if someone else holds the file. True also where the file system has no locks."""
         try:
-            fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(
+                descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if wait else fcntl.LOCK_NB)
+            )
         except OSError as error:
             return not isinstance(error, BlockingIOError)
         return True

@@ -60,7 +60,10 @@ def encode(record: Record, cleaner: Cleaner, capture: Capture = "all") -> bytes:
         line["truncated"] = cleaner.truncated
     try:
         return _encode(line) + b"\n"
-    except (UnicodeEncodeError, TypeError):  # Hermes or a provider gave an odd value for one of our own fields
+    except (
+        UnicodeEncodeError,
+        TypeError,
+    ):  # Hermes or a provider gave an odd value for one of our own fields
         return _encode({name: cleaner.field(name, value) for name, value in line.items()}) + b"\n"
 
 

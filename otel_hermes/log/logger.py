@@ -66,9 +66,10 @@ class ToolCallLogger:
             started_at = ended_at - (duration_ms or 0) / 1000
         elif duration_ms is None:
             duration_ms = round(max(0.0, ended_at - started_at) * 1000, 3)
-        error_type = "tool_error" if error else None
         if isinstance(error, BaseException):
             error, error_type = guard.describe(error), "exception"
+        else:
+            error_type = "tool_error" if error else ""
         redactor = environment.current(self._path, {}).redactor if self._redact else images_only()
         cleaner = Cleaner(redactor, LOG_VALUE_BYTES)
         record = {
@@ -77,12 +78,12 @@ class ToolCallLogger:
             "result": result,
             "started_at": float(started_at),
             "ended_at": ended_at,
-            "call_id": call_id,
-            "error": error or "",
+            "call_id": "" if call_id is None else str(call_id),
+            "error": str(error) if error else "",
             "meta": cleaner.field("meta", {**self._meta, **(meta or {})}),
             "duration_ms": None if duration_ms is None else float(duration_ms),
             "outcome": "error" if error_type else "success",
-            "error_type": error_type,
+            "error_type": error_type or None,
             "raw_arguments": None,
             "approval_wait_ms": None,
         }

@@ -28,7 +28,9 @@ class Destination:
 
 
 def choose(environment: Environment) -> Destination:
-    return _choose(environment, *activation.providers, trace.get_tracer_provider(), metrics.get_meter_provider())
+    return _choose(
+        environment, *activation.providers, trace.get_tracer_provider(), metrics.get_meter_provider()
+    )
 
 
 @functools.lru_cache(maxsize=32)

@@ -84,7 +84,9 @@ class FoldingSpanProcessor(SpanProcessor):
                 for call in calls
             ]
             segments.append(_segment(turn, "assistant", text, asked or None))
-            segments += [_segment(turn, "tool", call["result"]) for call in calls if call["result"] is not None]
+            segments += [
+                _segment(turn, "tool", call["result"]) for call in calls if call["result"] is not None
+            ]
         if final_response is not None:
             last = segments[-1]
             if last["role"] != "assistant" or last["tool_calls"]:  # Hermes wrote the answer itself

@@ -222,7 +222,9 @@ class Run:
     def _open_call(self, call: Call, started: int) -> OpenSpan:
         return self._open("execute_tool", call.name, started, (call.parent and call.parent.span) or self.span)
 
-    def _call_record(self, call: Call, span: OpenSpan, ended: int, verdict: Verdict, response: str | None) -> Record:
+    def _call_record(
+        self, call: Call, span: OpenSpan, ended: int, verdict: Verdict, response: str | None
+    ) -> Record:
         started, waited = call.started, call.approval_ns
         if call.waiting_since is not None:  # it timed out or was cancelled while waiting
             waited = (waited or 0) + ended - call.waiting_since

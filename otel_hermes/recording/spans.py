@@ -74,9 +74,16 @@ class OpenSpan(Span):
             self.added_links = (*self.added_links[-127:], Link(context, dict(attributes or {})))
 
     def record_exception(
-        self, exception: BaseException, attributes: Any = None, timestamp: int | None = None, escaped: bool = False
+        self,
+        exception: BaseException,
+        attributes: Any = None,
+        timestamp: int | None = None,
+        escaped: bool = False,
     ) -> None:
-        described = {"exception.type": type(exception).__name__, "exception.message": guard.describe(exception)}
+        described = {
+            "exception.type": type(exception).__name__,
+            "exception.message": guard.describe(exception),
+        }
         self.add_event("exception", {**described, **(attributes or {})}, timestamp)
 
     # The name, the status and the end belong to the record, which is the same everywhere.

@@ -9,7 +9,7 @@ from opentelemetry import context as contexts
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanLimits
-from opentelemetry.sdk.trace.sampling import Sampler
+from opentelemetry.sdk.trace.sampling import Decision, Sampler
 from opentelemetry.trace import SpanContext, SpanKind, StatusCode, TraceFlags
 
 from otel_hermes import __version__
@@ -51,7 +51,7 @@ class Tracing:
 
 
 class OwnTracing(Tracing):
-    """Our own provider: the SDK's sampler decides once for each trace, and the export thread does the rest."""
+    """Our own provider: the SDK's sampler decides once a trace, and the export thread does the rest."""
 
     def __init__(self, sampler: Sampler, sender: SpanSender) -> None:
         self._sampler = sampler
@@ -61,7 +61,7 @@ class OwnTracing(Tracing):
         name, parent = f"{operation} {subject}", _ids_in(caller)
         trace_id = parent.trace_id if parent else new_id(128)
         verdict = self._sampler.should_sample(caller, trace_id, name, SpanKind.INTERNAL)
-        flags = _SAMPLED if verdict.decision.is_sampled() else _UNSAMPLED
+        flags = _SAMPLED if verdict.decision is Decision.RECORD_AND_SAMPLE else _UNSAMPLED
         span = OpenSpan(name, SpanContext(trace_id, new_id(64), False, flags, verdict.trace_state), parent)
         span.context = trace.set_span_in_context(span, caller)
         return span

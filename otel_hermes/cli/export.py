@@ -1,0 +1,45 @@
+"""`export`: send a logged run to the OTLP endpoint."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from otel_hermes import home
+from otel_hermes.cli import output, selecting
+from otel_hermes.environment import Environment
+from otel_hermes.errors import Failure, WrongCall
+from otel_hermes.export import logged, targets
+from otel_hermes.log import runs
+from otel_hermes.printable import one_line
+
+
+def hermes_environment() -> Environment:
+    """What a run would see. The SDK reads only this process's variables, so `.env`'s are added to them."""
+    dotenv = home.dotenv()
+    os.environ.update({name: value for name, value in dotenv.items() if name.startswith("OTEL_")})
+    return Environment(home.hermes_home(), dotenv)
+
+
+def run(options: argparse.Namespace) -> int:
+    source = selecting.require_log(options)
+    with selecting.progress(source):
+        found = runs.load(source, options.run)
+    environment = hermes_environment()
+    if variable := targets.switched_off_by(environment.variables, "traces"):
+        raise Failure(f"{variable} has switched export off")
+    if (target := targets.target_for(environment, "traces")) is None:
+        raise WrongCall("no endpoint is set: try OTEL_HERMES_ENDPOINT=http://127.0.0.1:4318")
+    count = logged.send(found, target, environment)
+    if options.json:
+        output.print_json(
+            {
+                "run_id": found.run_id,
+                "trace_id": found.start.trace_id,
+                "spans": count,
+                "endpoint": str(target),
+            }
+        )
+    else:
+        print(one_line(f"Sent {count} spans to {target} as trace {found.start.trace_id}"))
+    return 0

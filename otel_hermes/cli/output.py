@@ -1,0 +1,177 @@
+"""Printing. What comes from the log is untrusted, so it reaches the terminal only as spelled-out `Text`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from otel_hermes.log.schema import Line, LoggedCall, outcome_of, time_of
+from otel_hermes.printable import one_line
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+STYLES = {
+    "success": "green",
+    "stop": "green",
+    "error": "bold red",
+    "blocked": "yellow",
+    "skipped": "dim",
+    "retry": "magenta",
+    "in flight": "bold cyan",
+    "unfinished": "cyan",
+}
+_PIPED_WIDTH = 160
+
+
+def console(stderr: bool = False) -> Console:
+    from rich.console import Console
+
+    class Quiet(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
+
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
+    width = None if stream.isatty() or os.environ.get("COLUMNS") else _PIPED_WIDTH
+    plain: dict[str, Any] = {"color_system": None} if os.environ.get("NO_COLOR") else {}
+    return Quiet(stderr=stderr, markup=False, emoji=False, highlight=False, width=width, **plain)
+
+
+def text(value: Any, style: str = "") -> Text:
+    from rich.text import Text
+
+    return Text(one_line("" if value is None else str(value)), style, no_wrap=True, overflow="ellipsis")
+
+
+def say(message: str) -> None:
+    """A remark that is no part of the output."""
+    print(one_line(message), file=sys.stderr)
+
+
+def table(*headings: str, right: Iterable[str] = (), flexible: str = "") -> Table:
+    """`flexible` names the column that gives way on a narrow terminal."""
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="bold", expand=bool(flexible), collapse_padding=True)
+    for heading in headings:
+        ratio = 1 if heading == flexible else None
+        grid.add_column(heading, justify="right" if heading in right else "left", no_wrap=True, ratio=ratio)
+    return grid
+
+
+def print_json(value: Any) -> None:
+    """ASCII only, so that no control character hides in it."""
+    try:
+        data = msgspec.json.encode(value)
+        line = (
+            data.decode() if data.isascii() else json.dumps(msgspec.json.decode(data), separators=(",", ":"))
+        )
+    except UnicodeEncodeError:
+        line = json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
+    sys.stdout.write(line.replace("\x7f", "\\u007f") + "\n")
+
+
+def as_logged(line: Line) -> dict[str, Any]:
+    """A line with the keys that it has in the file."""
+    fields = msgspec.structs.asdict(line)
+    for name in ("type", "redacted", "truncated", "omitted"):
+        if not fields[name]:
+            del fields[name]
+    return fields
+
+
+def clock(epoch_seconds: float | None) -> str:
+    try:
+        return f"{datetime.fromtimestamp(epoch_seconds):%Y-%m-%d %H:%M:%S}" if epoch_seconds else "-"
+    except (OverflowError, ValueError, OSError):
+        return "-"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return "-"
+    if milliseconds < 999.5:
+        return f"{milliseconds:.1f} ms" if milliseconds < 9.95 else f"{milliseconds:.0f} ms"
+    return f"{milliseconds / 1000:.1f} s" if milliseconds < 120_000 else f"{milliseconds / 60_000:.1f} min"
+
+
+def money(dollars: float | None) -> str:
+    return "-" if dollars is None else f"${dollars:,.4f}"
+
+
+def number(count: int | None) -> str:
+    return "-" if count is None else f"{count:,}"
+
+
+def gist(call: LoggedCall) -> str:
+    """The arguments, and why it was no success."""
+    if isinstance(call.args, dict) and call.raw_arguments is None:
+        asked = " ".join(f"{key}={_brief(value)}" for key, value in list(call.args.items())[:8])
+    else:
+        asked = call.raw_arguments or ("" if call.args is None else _brief(call.args))
+    cause = call.error or call.error_type
+    return f"{asked[:60]} -> {cause[:200]}".lstrip() if cause else asked[:200]
+
+
+def _brief(value: Any) -> str:
+    return value[:200] if isinstance(value, str) else json.dumps(value, ensure_ascii=False)[:200]
+
+
+class CallPrinter:
+    """Prints calls one by one, in fixed columns, so that a million of them need no memory."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._console = (
+            console() if not as_json and (sys.stdout.isatty() or os.environ.get("COLUMNS")) else None
+        )
+        self._width = self._console.width if self._console else _PIPED_WIDTH
+        self.count = 0
+        if hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(errors="backslashreplace")
+
+    def print(self, call: LoggedCall) -> None:
+        if self._as_json:
+            print_json(as_logged(call))
+        else:
+            if not self.count:
+                self._row("time", "run", "seq", "outcome", "took", "tool", "arguments", "bold")
+            meta, took = call.meta, duration(call.duration_ms)
+            self._row(
+                clock(time_of(call)),
+                meta["run_id"],
+                str(meta["seq"]),
+                outcome_of(call),
+                took,
+                call.name,
+                gist(call),
+            )
+        self.count += 1
+
+    def _row(
+        self, when: str, run: str, seq: str, outcome: str, took: str, tool: str, rest: str, style: str = ""
+    ) -> None:
+        when = f"{when:19} " if self._width >= 110 else f"{when[-14:]:14} " if self._width >= 72 else ""
+        head = f"{when}{short_id(run):8} {seq:>3} "
+        line = f"{head}{outcome:7} {took:>8} {tool[:40]:12} {rest}"
+        if self._console is None:
+            sys.stdout.write(one_line(line).rstrip() + "\n")
+            return
+        styled = text(line, style)
+        styled.stylize(STYLES.get(outcome, ""), len(head), len(head) + len(outcome))
+        self._console.print(styled, no_wrap=True, overflow="ellipsis")
+
+
+def short_id(run_id: str) -> str:
+    """Our own ids are random, so a prefix will do. A user's may differ only at the end."""
+    return run_id[:8] if len(run_id) == 16 and not run_id.strip("0123456789abcdef") else run_id

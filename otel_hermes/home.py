@@ -1,0 +1,49 @@
+"""Finds Hermes' home and its variables without importing Hermes, which takes a second."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import sys
+from pathlib import Path
+
+from otel_hermes import settings
+from otel_hermes.log.encodings import decode_file
+
+
+def hermes_home() -> Path:
+    """The home of the active profile."""
+    home = Path.home() / ".hermes"
+    if sys.platform == "win32":
+        home = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local") / "hermes"
+    home = Path(os.environ.get("HERMES_HOME", "").strip() or home).expanduser()
+    with contextlib.suppress(OSError, ValueError):
+        if (profile := (home / "active_profile").read_text().strip()) and (
+            home / "profiles" / profile
+        ).is_dir():
+            return home / "profiles" / profile
+    return home
+
+
+def dotenv() -> dict[str, str]:
+    """The variables in the home's `.env`. Hermes lets them override the process's own."""
+    try:
+        content = decode_file((hermes_home() / ".env").read_bytes(), errors="replace")
+    except OSError:
+        return {}
+    from dotenv import dotenv_values
+
+    return {
+        name: value for name, value in dotenv_values(stream=io.StringIO(content)).items() if value is not None
+    }
+
+
+def variables() -> dict[str, str]:
+    return {**os.environ, **dotenv()}
+
+
+def log_folder() -> Path:
+    """Where runs are logged. With the log off, where they used to be."""
+    home = hermes_home()
+    return settings.read(variables(), home).log or settings.default_log(home)

@@ -1,0 +1,188 @@
+"""Finds a run in the log and puts it back together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from otel_hermes.errors import WrongCall
+from otel_hermes.hermes.text import parse_arguments
+from otel_hermes.log import layout
+from otel_hermes.log.schema import LoggedCall, ModelLine, RunEnd, RunLine, RunStart, time_of
+from otel_hermes.log.source import Shelf, Source
+
+
+@dataclass
+class LoggedRun:
+    start: RunStart
+    #: False if `start` had to be made up: its line is damaged, or the calls came from `ToolCallLogger`.
+    has_start: bool = True
+    requests: list[ModelLine] = field(default_factory=list)
+    #: In the order asked; calls made from inside other calls come last.
+    calls: list[LoggedCall] = field(default_factory=list)
+    end: RunEnd | None = None
+    subagents: list[LoggedRun] = field(default_factory=list)
+
+    @property
+    def run_id(self) -> str:
+        return self.start.run_id
+
+    @property
+    def status(self) -> str | None:
+        if self.end:
+            return self.end.metadata.finish_reason
+        return "unfinished" if self.has_start else None
+
+    @property
+    def final_response(self) -> str | None:
+        return self.end.final_response if self.end else None
+
+    @property
+    def duration_ms(self) -> float | None:
+        return self.end.duration_ms if self.end else None
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether it ended with no answer of the model's."""
+        return self.status in ("interrupted", "error", "unfinished") or bool(self.end and self.end.error_type)
+
+    def own_calls(self) -> list[LoggedCall]:
+        return [call for call in self.calls if call.meta.get("parent_seq") is None]
+
+    def unfinished(self) -> list[LoggedCall]:
+        """Stand-ins for the calls that the model asked for and that have no line.
+
+        Calls start in order, so the first that could run was in flight. Any others ran beside it, or
+        never started.
+        """
+        done, calls = {call.meta["seq"] for call in self.calls}, []
+        for request in self.requests:
+            for asked in (each for each in request.calls if each.seq not in done):
+                arguments = parse_arguments(asked.arguments or "{}")
+                meta = {"run_id": self.run_id, "seq": asked.seq, "turn": request.turn}
+                call = LoggedCall(
+                    name=asked.name, args=arguments or {}, call_id=asked.id, meta=meta, outcome="unfinished"
+                )
+                call.ended_at, call.raw_arguments = (
+                    request.ended_at,
+                    asked.arguments if arguments is None else None,
+                )
+                calls.append(call)
+        runnable = (
+            call
+            for call in calls
+            if call.raw_arguments is None and call.meta["turn"] == self.requests[-1].turn
+        )
+        if self.end is None and (first := next(runnable, None)):
+            first.outcome = "in flight"
+        return calls
+
+    def with_subagents(self) -> Iterator[LoggedRun]:
+        yield self
+        for child in self.subagents:
+            yield from child.with_subagents()
+
+    def last_seen(self) -> float:
+        lines: list[LoggedCall | ModelLine | RunEnd | None] = [*self.calls, *self.requests, self.end]
+        return max([self.start.started_at, *(line.ended_at or 0.0 for line in lines if line)])
+
+
+def assemble(lines: Iterable[RunLine | LoggedCall], runs: dict[str, LoggedRun]) -> dict[str, LoggedRun]:
+    for line in lines:
+        run_id = line.meta["run_id"] if isinstance(line, LoggedCall) else line.run_id
+        run = runs.get(run_id) or runs.setdefault(run_id, LoggedRun(stand_in(line), has_start=False))
+        if isinstance(line, RunStart):
+            run.start, run.has_start = line, True
+        elif isinstance(line, ModelLine):
+            run.requests.append(line)
+        elif isinstance(line, RunEnd):
+            run.end = line
+        elif isinstance(line, LoggedCall):
+            run.calls.append(line)
+    return runs
+
+
+def stand_in(line: RunLine | LoggedCall) -> RunStart:
+    """What another of a run's lines tells of its start."""
+    if isinstance(line, LoggedCall):
+        trace_id, session_id = (
+            str(value) if (value := line.meta.get(key)) else None for key in ("trace_id", "session_id")
+        )
+        return RunStart(
+            run_id=line.meta["run_id"], started_at=time_of(line), trace_id=trace_id, session_id=session_id
+        )
+    started_at = getattr(line, "started_at", None) or getattr(line, "ended_at", 0.0)
+    return RunStart(run_id=line.run_id, started_at=started_at, trace_id=line.trace_id)
+
+
+def load(source: Source, reference: str) -> LoggedRun:
+    """`reference` is a run id, a unique prefix of one, a trace id, or `last`."""
+    index, start = _find(source, reference)
+    shelf = source.shelves[index]
+    needle = (start.trace_id or start.run_id).encode("utf-8", "replace")
+    runs: dict[str, LoggedRun] = {}
+    for later in source.shelves[index:] if shelf.day else [shelf]:
+        # A subagent that begins after midnight is in the next day's files.
+        if runs and later.day and later.day > _day_after(max(run.last_seen() for run in runs.values())):
+            break
+        assemble(source.run_lines(later, needle), runs)
+        calls = source.calls(later, needle)
+        assemble(
+            calls if shelf.day else (call for call in calls if call.meta["run_id"] in (start.run_id, *runs)),
+            runs,
+        )
+    for run in runs.values():
+        run.calls.sort(key=lambda call: call.meta["seq"])
+        parent = runs.get(run.start.parent_run_id or "")
+        if parent and run.start.parent_seq is not None and run.run_id != start.run_id:
+            parent.subagents.append(run)
+    return runs.get(start.run_id) or LoggedRun(start)
+
+
+def _day_after(epoch_seconds: float) -> str:
+    try:
+        return layout.day_of(epoch_seconds + 86400)
+    except (OverflowError, ValueError, OSError):
+        return ""
+
+
+def _starts(source: Source, shelf: Shelf, needle: bytes, from_calls: bool) -> dict[str, RunStart]:
+    if not from_calls:
+        return {line.run_id: line for line in source.run_lines(shelf, needle) if isinstance(line, RunStart)}
+    starts: dict[str, RunStart] = {}
+    for call in source.calls(shelf, needle):
+        if call.meta["run_id"] not in starts:
+            starts[call.meta["run_id"]] = stand_in(call)
+    return starts
+
+
+def _find(source: Source, reference: str) -> tuple[int, RunStart]:
+    newest_first = list(enumerate(source.shelves))[::-1]
+    for from_calls in (False, True):
+        found: dict[str, tuple[int, RunStart]] = {}
+        for index, shelf in newest_first:
+            if reference == "last":
+                starts = _starts(source, shelf, b"" if from_calls else b"run_start", from_calls)
+                if users := [start for start in starts.values() if start.kind == "user"]:
+                    return index, users[-1]
+                continue
+            for run_id, start in _starts(
+                source, shelf, reference.encode("utf-8", "replace"), from_calls
+            ).items():
+                if run_id == reference:
+                    return index, start
+                if (reference and run_id.startswith(reference)) or (
+                    start.trace_id == reference and start.parent_seq is None
+                ):
+                    found[run_id] = index, start
+        if len(found) > 1:
+            raise WrongCall(
+                f"{reference!r} matches {len(found)} runs, among them {', '.join(list(found)[:3])}"
+            )
+        if found:
+            return found.popitem()[1]
+    if reference == "last":
+        raise WrongCall(
+            f"no runs in {source.path} yet: run Hermes with the plugin enabled, or try `otel-hermes doctor`"
+        )
+    raise WrongCall(f"no run in {source.path} matches {reference!r}; `otel-hermes runs` lists them")

@@ -1,0 +1,112 @@
+"""A log folder or file, as shelves of files that belong together."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from otel_hermes.log import layout, reading
+from otel_hermes.log.schema import LoggedCall, RunLine
+
+_OTHER_LOGS = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
+
+
+@dataclass
+class Shelf:
+    """One day's files; or, with no day, one file of any name, which may hold any kind of line."""
+
+    day: str | None
+    tools: list[Path] = field(default_factory=list)
+    runs: list[Path] = field(default_factory=list)
+
+
+class Source:
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+        self.path = path
+        self.progress: reading.Progress | None = None
+        #: Oldest first.
+        self.shelves = _shelve(sorted(path.iterdir()) if path.is_dir() else _with_twin(path), path)
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    def calls_in(self, path: Path, needle: bytes = b"", end: int | None = None) -> Iterator[LoggedCall]:
+        lines = reading.read(path, needle=needle, alone=path == self.path, progress=self.progress, end=end)
+        return (line for line in lines if type(line) is LoggedCall)
+
+    def calls(self, shelf: Shelf, needle: bytes = b"") -> Iterator[LoggedCall]:
+        """The shelf's calls, each with a run id and a seq."""
+        for path in shelf.tools:
+            numbering = Numbering(path)
+            yield from map(numbering.complete, self.calls_in(path, needle if shelf.day else b""))
+
+    def run_lines(self, shelf: Shelf, needle: bytes = b"") -> Iterator[RunLine]:
+        for path in shelf.runs:
+            # A file of any name is also read for its calls, which is when its damage is reported.
+            lines = reading.read(
+                path,
+                needle=needle if shelf.day else b'"run_id"',
+                alone=path == self.path,
+                progress=self.progress,
+            )
+            yield from (line for line in lines if isinstance(line, RunLine))
+
+
+class Numbering:
+    """A `ToolCallLogger` line need not name its run or its place. The file's name and order then do."""
+
+    def __init__(self, path: Path) -> None:
+        self._name = path.name.partition(".")[0] or path.name
+        self._counts: Counter[str] = Counter()
+
+    def complete(self, call: LoggedCall) -> LoggedCall:
+        meta = call.meta
+        if type(run_id := meta.get("run_id")) is not str:
+            run_id = meta["run_id"] = self._name if run_id is None else str(run_id)
+        if type(meta.get("seq")) is not int:
+            meta["seq"] = self._counts[run_id]
+            self._counts[run_id] += 1
+        return call
+
+
+def _with_twin(path: Path) -> list[Path]:
+    """A day's calls are not much use without its runs, and the other way round."""
+    if not (name := layout.DAY_FILE.fullmatch(path.name)):
+        return [path]
+    other = layout.file_name("runs" if name["kind"] == "tools" else "tools", name["day"])
+    return [
+        path,
+        *(each for each in (path.with_name(other), path.with_name(f"{other}.gz")) if each.is_file()),
+    ]
+
+
+def _shelve(paths: list[Path], asked_for: Path) -> list[Shelf]:
+    days: dict[str, Shelf] = {}
+    others = []
+    for path in paths:
+        if path.is_dir() or _is_packed_copy(path, paths):
+            continue
+        if name := layout.DAY_FILE.fullmatch(path.name):
+            shelf = days.setdefault(name["day"], Shelf(name["day"]))
+            # What was compressed came before what was written afterwards.
+            getattr(shelf, name["kind"]).insert(0, path)
+        elif path == asked_for or path.name.endswith(_OTHER_LOGS):
+            others.append(Shelf(None, [path], [path] if path.is_file() else []))
+    return others + [days[day] for day in sorted(days)]
+
+
+def _is_packed_copy(path: Path, paths: list[Path]) -> bool:
+    """`gzip --keep` leaves both. A gzip file ends with the size of its content."""
+    plain = path.with_suffix("")
+    if path.suffix != ".gz" or plain not in paths or path.stat().st_size < 4:
+        return False
+    with path.open("rb") as file:
+        file.seek(-4, os.SEEK_END)
+        return int.from_bytes(file.read(4), "little") == plain.stat().st_size % 2**32

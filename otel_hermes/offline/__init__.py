@@ -1,0 +1,1 @@
+"""Real Hermes in a child process with a scratch home, for `demo` and `replay`."""

@@ -1,0 +1,76 @@
+"""Takes Hermes' tools away, in the replay's own process. Unlike all our other patches, these fail closed.
+
+Hermes' batch executor is replaced as a whole, so nothing below it runs: no guard, no checkpoint, no
+subagent. Every other way to a tool is sealed as well, and stops the replay if it is ever taken.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from otel_hermes.errors import Failure
+from otel_hermes.hermes import patching, points
+
+_AGENT = "run_agent:AIAgent"
+_EXECUTOR = f"{_AGENT}._execute_tool_calls"
+_SEALED = (
+    "tools.registry:ToolRegistry.dispatch",
+    "model_tools:handle_function_call",
+    "agent.tool_executor:_run_agent_tool_execution_middleware",
+    "tools.delegate_tool:_build_child_agent",
+    f"{_AGENT}._invoke_tool",
+    f"{_AGENT}._execute_tool_calls_sequential",
+    f"{_AGENT}._execute_tool_calls_concurrent",
+    f"{_AGENT}._run_codex_app_server_turn",
+)
+_SEALED_IF_THERE = ("run_agent:handle_function_call",)
+_REVIEW = f"{_AGENT}._spawn_background_review"
+_SPAWNING = (
+    "subprocess.Popen",
+    "os.system",
+    "os.exec",
+    "os.posix_spawn",
+    "os.spawn",
+    "os.fork",
+    "os.forkpty",
+)
+
+
+class Stop(BaseException):
+    """Ends the run. Hermes turns any `Exception` into a tool result and goes on."""
+
+
+def refuse(cause: str) -> NoReturn:
+    raise Failure(f"refusing to replay, because interception cannot be verified on this Hermes: {cause}")
+
+
+def install(executor: Callable[..., None]) -> None:
+    needed = [(target,) for target in (_EXECUTOR, _REVIEW, *_SEALED)]
+    for targets in needed + [point.targets for point in points.CORE if point.applies()]:
+        if not any(map(patching.locate, targets)):
+            refuse(f"{targets[0]} is missing")
+    replacements = {_EXECUTOR: executor, _REVIEW: lambda *_, **__: None}
+    for target in (*replacements, *_SEALED, *_SEALED_IF_THERE):
+        if found := patching.locate(target):
+            setattr(*found, replacements.get(target) or _seal(target, getattr(*found)))
+
+
+def forbid_programs() -> None:
+    """A last line of defence, against a path that a later Hermes may add."""
+
+    def refuse_to_spawn(event: str, _args: tuple[Any, ...]) -> None:
+        if event in _SPAWNING:
+            raise PermissionError("a replay starts no programs")
+
+    sys.addaudithook(refuse_to_spawn)
+
+
+def _seal(target: str, original: Any) -> Callable[..., Any]:
+    @functools.wraps(original)  # the table of patch points reads signatures
+    def sealed(*_: Any, **__: Any) -> NoReturn:
+        raise Stop(f"Hermes tried to run a tool through {target}, and was stopped")
+
+    return sealed
