@@ -118,8 +118,9 @@ def _is_distinctive(value: str) -> bool:
 
 
 def _spellings(value: str) -> set[bytes]:
-    forms = {value, quote(value, safe="", errors="replace")}
-    for ascii_only in (True, False):
-        once = json.dumps(value, ensure_ascii=ascii_only)[1:-1]
-        forms |= {once, json.dumps(once)[1:-1]}
+    forms = escaped = {value}
+    for _ in range(3):  # JSON inside JSON
+        escaped = {json.dumps(each, ensure_ascii=plain)[1:-1] for each in escaped for plain in (True, False)}
+        forms = forms | escaped
+    forms.add(quote(value, safe="", errors="replace"))
     return {form.encode("utf-8", "replace") for form in forms}

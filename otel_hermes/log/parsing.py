@@ -35,7 +35,7 @@ def parse(line: bytes) -> tuple[list[Line], Unreadable | None]:
     """The records in a line, and what was wrong with it."""
     try:
         call = _decode_call(line)
-        if call.v == VERSION and call.type is None and (len(line) < 4 * MAX_NESTING or _few_brackets(line)):
+        if call.v == VERSION and call.type is None and (len(line) < 2 * MAX_NESTING or _few_brackets(line)):
             return [call], None
     except (ValueError, RecursionError):
         pass

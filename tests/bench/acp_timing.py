@@ -1,0 +1,54 @@
+"""ACP timing in sessions of 1,000 and 10,000 calls, in Hermes' real database and through its real replay."""
+
+import json
+
+from support.homes import Home
+
+from bench import judge
+
+SCRIPT = """
+    import asyncio, time, types
+    from acp_adapter.server import HermesACPAgent
+    from otel_hermes.acp import matching, store
+    new_agent()
+    server = HermesACPAgent()
+    database = server.session_manager._get_db()
+    timings = store.store_for(database)
+
+    def measure(size):
+        session, history, writes, timed = f"s{size}", [], [], []
+        database.create_session(session, "acp")
+        for n in range(size):
+            function = {"name": "probe", "arguments": json.dumps({"n": n % 7})}
+            history += [{"role": "user", "content": "again"}] * (n % 10 == 0)
+            history.append({"role": "assistant", "tool_calls": [{"id": "call_0", "function": function}]})
+            history.append({"role": "tool", "tool_call_id": "call_0", "content": "same"})
+        for n, call in enumerate(matching.read_history(history)[0]):
+            call.keys.started_at, call.keys.completed_at, call.keys.duration_ms = "x", "y", n + 1
+            began = time.perf_counter()
+            timings.add(session, str(n // 10), n % 10, call.keys)
+            writes.append(time.perf_counter() - began)
+
+        async def session_update(session_id, update):
+            timed.append((update.field_meta or {}).get("hermes", {}).get("durationMs"))
+
+        server._conn = types.SimpleNamespace(session_update=session_update)
+        began = time.process_time()
+        asyncio.run(server._replay_session_history(types.SimpleNamespace(session_id=session, history=history)))
+        assert list(filter(None, timed)) == list(range(1, size + 1))
+        return time.process_time() - began, sorted(writes[-200:])[100]
+
+    measure(200)
+    print(json.dumps([measure(1000), measure(10_000)]))
+"""
+
+
+def main(scratch):
+    home = Home(scratch, "http://127.0.0.1:9")
+    (short, early), (long, late) = json.loads(home.python(SCRIPT).stdout)
+    judge(f"replay of 10,000 calls ({long:.2f} s) over 1,000 ({short:.2f} s)", long / short, 15)
+    judge(
+        f"storing call 10,000 ({late * 1000:.2f} ms) over call 1,000 ({early * 1000:.2f} ms)",
+        late / early,
+        1.5,
+    )

@@ -1,0 +1,80 @@
+"""The reading commands on logs of 100,000 and 1,000,000 calls."""
+
+import json
+import os
+import random
+import subprocess
+import time
+
+from support.homes import BIN, PROJECT, read_lines
+
+from bench import judge
+
+
+def generate(folder, calls):
+    """Ten days of runs with ten calls each, modelled on real lines. One call in twenty fails."""
+    fixture, chance = PROJECT / "tests" / "fixtures" / "log-v1", random.Random(1)
+    template, runs = read_lines(fixture, "tools")[0], read_lines(fixture, "runs")
+    frame = [
+        next(line for line in runs if line["type"] == kind) for kind in ("run_start", "model", "run_end")
+    ]
+    folder.mkdir()
+    for day in range(10):
+        with (
+            open(folder / f"tools-2026-01-1{day}.jsonl", "w") as tools,
+            open(folder / f"runs-2026-01-1{day}.jsonl", "w") as others,
+        ):
+            for _ in range(calls // 100):
+                ids = {"run_id": chance.randbytes(8).hex(), "trace_id": chance.randbytes(16).hex()}
+                others.writelines(json.dumps(line | ids, separators=(",", ":")) + "\n" for line in frame)
+                for seq in range(10):
+                    outcome = (
+                        {"outcome": "error", "error": "boom"}
+                        if chance.random() < 0.05
+                        else {"outcome": "success", "error": ""}
+                    )
+                    fields = {
+                        "name": f"tool_{seq}",
+                        "result": "some text " * 20,
+                        "duration_ms": chance.random() * 900,
+                    }
+                    line = template | outcome | fields | {"meta": template["meta"] | ids | {"seq": seq}}
+                    tools.write(json.dumps(line, separators=(",", ":")) + "\n")
+
+
+def measure(*command):
+    """The least seconds of two runs, and the peak megabytes."""
+    results = []
+    for _ in range(2):
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        assert status == 0, command
+        results.append((time.perf_counter() - began, usage.ru_maxrss / 1024))
+    return min(results)
+
+
+def main(scratch):
+    small, large = scratch / "small", scratch / "large"
+    generate(small, 100_000)
+    generate(large, 1_000_000)
+    for words in (
+        "calls --outcome error --json",
+        "calls --outcome error",
+        "calls --grep absent",
+        "calls --sort duration",
+        "stats",
+    ):
+        (short, _), (long, megabytes) = (
+            measure(BIN / "otel-hermes", *words.split(), "--log", log) for log in (small, large)
+        )
+        judge(f"{words}: 1,000,000 calls ({long:.1f} s) over 100,000 ({short:.1f} s)", long / short, 11)
+        judge(f"{words}: peak memory", megabytes, 200, " MB")
+        if words.endswith("--json"):
+            for log, ours in ((small, short), (large, long)):
+                jq, _ = measure("jq", "-c", 'select(.outcome == "error")', *sorted(log.glob("tools-*")))
+                judge(f"{words}: over jq ({jq:.1f} s) on the {log.name} log", ours / jq, 1)
+    print(
+        f"     show last: {measure(BIN / 'otel-hermes', 'show', 'last', '--log', large)[0]:.2f} s on the large log"
+    )

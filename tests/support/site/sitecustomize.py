@@ -1,0 +1,1 @@
+import loopback_only  # noqa: F401

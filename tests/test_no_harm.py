@@ -1,0 +1,229 @@
+"""Whatever goes wrong on our side, the agent goes on."""
+
+import dataclasses
+import functools
+import inspect
+import json
+import os
+
+import pytest
+import wrapt
+from support.homes import TODO
+from support.servers import DONE, call, reply
+from support.stage import verdicts
+
+from otel_hermes import HermesInstrumentor
+from otel_hermes.hermes import patching, points
+from otel_hermes.log.automatic import DayLog
+from otel_hermes.recording.tracing import OwnTracing
+
+NAMES = [point.name for point in points.CORE]
+
+
+def ours(caplog):
+    return [message for message in caplog.messages if message.startswith("otel-hermes")]
+
+
+def busy_run(stage, tool):
+    """A run that passes most patch points. Checks that Hermes did all of its work, once."""
+    ran = []
+
+    @tool
+    def counting(args):
+        ran.append(args["n"])
+        return json.dumps({"n": args["n"]})
+
+    agent = stage.agent()
+    replies = (
+        reply(call("counting", n=1), call("counting", n=2, veto=1), call(TODO)),
+        reply(call("parallel_probe", say="a"), call("parallel_probe", say="b")),
+        reply(call("zzqqxx")),
+    )
+    result = agent.run_conversation(stage.model.script(*replies, DONE))
+    assert (ran, result["final_response"]) == ([1], "done")
+    assert [row["role"] for row in result["messages"]].count("tool") == 6
+    return result
+
+
+def with_point(monkeypatch, name, **changes):
+    HermesInstrumentor().uninstrument()
+    changed = tuple(
+        dataclasses.replace(point, **changes) if point.name == name else point for point in points.CORE
+    )
+    monkeypatch.setattr(points, "CORE", changed)
+    HermesInstrumentor().instrument()
+
+
+def test_this_hermes_has_every_patch_point(stage):
+    assert [
+        point.name for point in (*points.CORE, *points.ACP) if point.applies() and not patching.resolve(point)
+    ] == []
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("name", NAMES[1:])
+def test_a_fault_in_each_wrapper(stage, tool, monkeypatch, faults, caplog, name, when):
+    original, reached = points.CORE[NAMES.index(name)].before, []
+
+    def broken(*args):
+        reached.append(name)
+        if when == "before":
+            raise RuntimeError("injected")
+        after = original(*args)
+
+        def broken_after(*outcome):
+            if after:
+                after(*outcome)
+            raise RuntimeError("injected")
+
+        return broken_after
+
+    with_point(monkeypatch, name, before=broken)
+    busy_run(stage, tool)
+    assert [name in each and "injected" in each for each in ours(caplog)] == [True] * bool(reached)
+    faults.pop(f"the {name} wrapper", None)
+
+
+@pytest.mark.parametrize("point", [*points.CORE, *points.ACP], ids=lambda point: point.name)
+def test_each_wrapper_survives_arguments_it_has_never_seen(point, faults):
+    token, calls = object(), []
+    if point.name != "hard exit":
+        assert (
+            patching.observe(
+                point.name, point.before, lambda *a: calls.append(a) or token, object(), (token,), {}
+            )
+            is token
+        )
+        assert calls == [(token,)]
+    faults.clear()
+
+
+@pytest.mark.parametrize("name", NAMES[1:])
+def test_each_patch_point_missing(stage, tool, monkeypatch, caplog, name):
+    with_point(monkeypatch, name, targets=("run_agent:AIAgent.moved_away",))
+    result = busy_run(stage, tool)
+    assert ["moved_away" in each for each in ours(caplog)] == [True] * points.CORE[
+        NAMES.index(name)
+    ].applies()
+    if name != "run":
+        outcomes = [outcome for outcome, _ in verdicts(result)]
+        assert (outcomes[0], outcomes[2:5]) == ("success", ["success"] * 3) and outcomes[1] in (
+            "blocked",
+            "error",
+        )
+
+
+@pytest.mark.parametrize(
+    ("owner", "method"),
+    [(DayLog, "write"), (OwnTracing, "open"), (OwnTracing, "open_root"), (OwnTracing, "close")],
+)
+def test_a_fault_in_one_outlet_leaves_the_dict_whole(stage, tool, monkeypatch, faults, caplog, owner, method):
+    monkeypatch.setattr(owner, method, lambda *_: 1 / 0)
+    assert len(busy_run(stage, tool)["tool_call_log"]) == 6
+    assert len(ours(caplog)) == 1 and faults.popitem()[1].startswith("ZeroDivisionError")
+
+
+@pytest.mark.parametrize("trouble", ["full", "not a folder"])
+def test_a_log_that_cannot_be_written(stage, tool, caplog, trouble):
+    from otel_hermes.log import layout
+
+    if trouble == "full":
+        import time
+
+        stage.log.mkdir()
+        for kind in ("tools", "runs"):
+            (stage.log / layout.file_name(kind, layout.day_of(time.time()))).symlink_to("/dev/full")
+    else:
+        stage.log.write_text("")
+    assert len(busy_run(stage, tool)["tool_call_log"]) == 6
+    (warning,) = ours(caplog)
+    assert ("No space" if trouble == "full" else "Not a directory") in warning
+
+
+def test_uninstrument_restores_everything(stage):
+    def attributes():
+        places = filter(None, map(patching.resolve, points.CORE))
+        return [(vars(owner).get(name), inspect.getattr_static(owner, name)) for owner, name in places]
+
+    stage.agent()
+    HermesInstrumentor().uninstrument()
+    bare = attributes()
+    assert not any(isinstance(found, wrapt.FunctionWrapper) for _, found in bare)
+    agent = stage.agent()
+    HermesInstrumentor().instrument()
+    HermesInstrumentor().instrument()
+    assert (
+        len(stage.run(reply(call("probe")), agent=agent)["tool_call_log"]) == len(stage.lines("tools")) == 1
+    )
+    HermesInstrumentor().uninstrument()
+    assert all(a is c and b is d for (a, b), (c, d) in zip(attributes(), bare, strict=True))
+    assert not HermesInstrumentor().is_instrumented_by_opentelemetry
+
+
+def test_another_wrapper_on_top_of_ours(stage):
+    from run_agent import AIAgent
+
+    agent, seen, inner = stage.agent(), [], vars(AIAgent)["run_conversation"]
+
+    @functools.wraps(inner)
+    def theirs(self, *args, **kwargs):
+        seen.append(args)
+        return inner.__get__(self)(*args, **kwargs)
+
+    AIAgent.run_conversation = theirs
+    try:
+        stage.run(reply(call("probe")), agent=agent)
+        HermesInstrumentor().uninstrument()
+        assert "metadata" not in agent.run_conversation("hello")
+        HermesInstrumentor().instrument()
+        stage.run(reply(call("probe")), agent=agent)
+        assert (len(seen), len(stage.lines("tools"))) == (3, 2)
+    finally:
+        HermesInstrumentor().uninstrument()
+        AIAgent.run_conversation = inner.__wrapped__
+
+
+def test_lone_surrogates_everywhere(stage, tool, monkeypatch):
+    @tool
+    def odd(_):
+        return '{"error": "bad \ud800 text"}'
+
+    monkeypatch.setenv("OTEL_HERMES_CAPTURE", "all")
+    result = stage.run(
+        reply(call("odd", {"key \udfff": "\ud800"}, id="id\ud800")),
+        reply(call("zzqq\ud800xx")),
+        reply(call("probe")),
+    )
+    assert [outcome for outcome, _ in verdicts(result)] == ["error", "error", "success"]
+
+
+def test_a_huge_result_and_an_image(stage, tool, monkeypatch):
+    @tool
+    def huge(_):
+        return json.dumps(
+            {"picture": "data:image/png;base64," + "QUJD" * 100_000, "rows": "row " * 2_500_000, "n": 1}
+        )
+
+    monkeypatch.setenv("OTEL_HERMES_CAPTURE", "all")
+    result = stage.run(reply(call("huge")))
+    assert len(result["tool_call_log"][0].response) > 10_000_000
+    (line,) = stage.lines("tools")
+    logged = json.loads(line["result"])
+    assert (logged["picture"], logged["n"], line["truncated"]) == ("[image/png, 300000 bytes]", 1, ["result"])
+    assert len(line["result"]) <= 1_000_000 and len(stage.collector.wire) < 40_000
+
+
+def test_deeply_nested_arguments(stage):
+    result = stage.run(reply(call("probe", '{"a":' * 300 + "1" + "}" * 300)))
+    assert len(result["tool_call_log"]) == 1 and stage.lines("tools")[0]["truncated"] == ["args"]
+
+
+def test_nothing_is_written_to_the_environment_or_stdout(stage, capfd):
+    agent = stage.agent()
+    before = {name: value for name, value in os.environ.items() if not name.startswith(("HERMES", "PYTEST"))}
+    capfd.readouterr()
+    stage.run(agent=agent)
+    assert {
+        name: value for name, value in os.environ.items() if not name.startswith(("HERMES", "PYTEST"))
+    } == before
+    assert "otel" not in capfd.readouterr().out
