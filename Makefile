@@ -12,7 +12,7 @@ demo: .venv/ready
 	$(BIN)/otel-hermes demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .

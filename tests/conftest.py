@@ -14,8 +14,6 @@ from support.servers import Collector, Model
 from support.stage import Stage
 
 from otel_hermes import HermesInstrumentor, cli, guard
-from otel_hermes.export import flushing
-from otel_hermes.recording import destinations
 
 settings.register_profile(
     "seeded",
@@ -38,10 +36,8 @@ def own_home(tmp_path_factory, model):
     """Hermes reads its home when it is imported, so this process has one for all its tests."""
     home = Home(tmp_path_factory.mktemp("home"), model.url, plugins=())
     variables = home.environment()
-    # What a package installer needs is kept; no setting or key of the developer's is.
-    kept = {
-        name: value for name, value in os.environ.items() if name.startswith(("PYTEST_", "SSL_", "STACK_"))
-    }
+    # No setting or key of the developer's is kept.
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("PYTEST_", "STACK_"))}
     os.environ.clear()
     os.environ.update(kept | variables)
     return home
@@ -49,7 +45,7 @@ def own_home(tmp_path_factory, model):
 
 @pytest.fixture(autouse=True)
 def faults():
-    """Fails any test in which the error guard fired. A test that injects a fault takes it out of this dict."""
+    """Fails any test in which the error guard fired. A test that injects a fault takes it out."""
     guard.faults.clear()
     guard._said.clear()
     yield guard.faults
@@ -81,11 +77,6 @@ def stage(own_home, model, collector, tmp_path, monkeypatch):
     yield Stage(own_home, model, collector, tmp_path / "log")
     HermesInstrumentor().uninstrument()
     own_home.configure()
-    for sender in flushing._senders:  # their collector is about to go
-        sender.send = lambda everything: None
-    flushing._senders.clear()
-    flushing._hosts.clear()
-    destinations._start_afresh()
 
 
 @pytest.fixture

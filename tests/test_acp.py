@@ -54,18 +54,20 @@ def test_prompt_kill_restart_load_fork_and_delete(home, model):
             (line for line in home.lines("tools") if line["meta"]["session_id"] == session),
             key=lambda line: line["meta"]["seq"],
         )
-        assert durations(live) == [line["duration_ms"] for line in lines if line["duration_ms"]]
         assert (lines[-1]["outcome"], lines[-1]["approval_wait_ms"] >= 200) == ("blocked", True)
-        assert all(
-            start == {"startedAt": end["startedAt"]} and end["durationSource"] == "monotonic"
-            for start, end in live
-        )
-        expected = [*live[:2], [{}, {}], *live[2:]]
+        assert durations(live)[:3] == [line["duration_ms"] for line in lines if line["duration_ms"]][:3]
         home.path = home.path.rename(home.root / "moved")
         async with editor(home, "hermes", "acp", OTEL_HERMES_LOG="off") as second:
             fork = await second.fork(session)
-            assert await second.load(fork) == await second.load(session) == expected
+            replayed = await second.load(session)
+            assert await second.load(fork) == replayed
             assert await second.load(other) == other_live
+        assert durations(replayed) == [line["duration_ms"] for line in lines]
+        assert replayed.pop(2) == [{}, {}]  # the blocked call, which has no live frame
+        for (start, end), (past_start, past_end) in zip(live, replayed, strict=True):
+            assert start == past_start == {"startedAt": past_end["startedAt"]}
+            assert end in (past_end, None)  # up to 0.19, Hermes sends no live update for file tools
+            assert past_end["durationSource"] == "monotonic"
         return session
 
     session = asyncio.run(scenario())
@@ -77,10 +79,14 @@ def test_prompt_kill_restart_load_fork_and_delete(home, model):
     home.python("from hermes_state import SessionDB; assert SessionDB().delete_session(sys.argv[1])", session)
     assert query(home, f"SELECT count(DISTINCT session_id), count(*) FROM {store.TABLE}") == [(2, 8)]
     home.run("hermes", "backup", "-o", home.root / "backup.zip")
-    home.python(
-        "from hermes_state import SessionDB; db = SessionDB(); [db.end_session(s, 'x') for s in sys.argv[1:]]; db.prune_sessions(-1)",
-        *(row[0] for row in query(home, "SELECT id FROM sessions")),
-    )
+    prune = """
+        from hermes_state import SessionDB
+        database = SessionDB()
+        for session in sys.argv[1:]:
+            database.end_session(session, "done")
+        database.prune_sessions(0)
+    """
+    home.python(prune, *(row[0] for row in query(home, "SELECT id FROM sessions")))
     assert query(home, f"SELECT count(*) FROM {store.TABLE}") == [(0,)]
 
 

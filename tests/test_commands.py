@@ -209,10 +209,11 @@ def test_reading_imports_neither_hermes_nor_opentelemetry(home, tmp_path):
         from otel_hermes import ToolCallLogger, cli, load_tool_log
         ToolCallLogger({str(tmp_path / "t.jsonl")!r}, redact=True).log("x", {{}})
         load_tool_log({str(FIXTURE)!r})
-        for words in (["runs"], ["calls"], ["stats"], ["show", "last"], ["diff", "last", "last"], ["prune", "--session", "x"]):
-            assert cli.main([*words, "--log", {str(FIXTURE)!r}]) == 0
+        for words in ("runs", "calls", "stats", "show last", "diff last last", "prune --session x --dry-run"):
+            assert cli.main([*words.split(), "--log", {str(FIXTURE)!r}]) == 0
         import otel_hermes.cli.tail
-        print([name for name in sys.modules if name.startswith(("opentelemetry", "hermes", "run_agent", "agent", "wrapt"))])
+        heavy = ("opentelemetry", "hermes", "run_agent", "agent", "wrapt")
+        print([name for name in sys.modules if name.startswith(heavy)])
     """
     assert home.python(script).stdout.endswith("[]\n")
 

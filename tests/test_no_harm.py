@@ -5,15 +5,18 @@ import functools
 import inspect
 import json
 import os
+import threading
+import time
 
 import pytest
 import wrapt
 from support.homes import TODO
-from support.servers import DONE, call, reply
+from support.servers import DONE, call, reply, wait_for
 from support.stage import verdicts
 
 from otel_hermes import HermesInstrumentor
 from otel_hermes.hermes import patching, points
+from otel_hermes.log import layout
 from otel_hermes.log.automatic import DayLog
 from otel_hermes.recording.tracing import OwnTracing
 
@@ -125,11 +128,7 @@ def test_a_fault_in_one_outlet_leaves_the_dict_whole(stage, tool, monkeypatch, f
 
 @pytest.mark.parametrize("trouble", ["full", "not a folder"])
 def test_a_log_that_cannot_be_written(stage, tool, caplog, trouble):
-    from otel_hermes.log import layout
-
     if trouble == "full":
-        import time
-
         stage.log.mkdir()
         for kind in ("tools", "runs"):
             (stage.log / layout.file_name(kind, layout.day_of(time.time()))).symlink_to("/dev/full")
@@ -158,6 +157,9 @@ def test_uninstrument_restores_everything(stage):
     HermesInstrumentor().uninstrument()
     assert all(a is c and b is d for (a, b), (c, d) in zip(attributes(), bare, strict=True))
     assert not HermesInstrumentor().is_instrumented_by_opentelemetry
+    wait_for(
+        lambda: not [thread for thread in threading.enumerate() if thread.name.startswith("otel-hermes")]
+    )
 
 
 def test_another_wrapper_on_top_of_ours(stage):

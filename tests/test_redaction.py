@@ -24,15 +24,42 @@ VARIABLES = {"DB_PASSWORD": FROM_ENVIRONMENT, "OPENAI_API_KEY": "ollama", "OTEL_
 REDACTOR = redactor_for(VARIABLES)
 #: `@` stands for the secret; `\0` for a real `@`.
 PLANTS = [
-    "sk-@", "sk-ant-api03-@", "ghp_@", "github_pat_@", "xoxb-@", "glpat-@", "AIza@", "hf_@", "sk_live_@",
-    "eyJhbGciOiJIUzI1NiJ9.@.@", "123456789:AA@", "https://hooks.slack.com/services/T0/B0/@",
-    "Authorization: Basic @", "curl -H 'Authorization: Bearer @'", "Cookie: a=@; b=@", "X-Api-Key: @",
-    "postgres://admin:@\0db/x", "https://@\0example.test", "https://x.test/?a=1&access_token=@&b=2", "curl -u me:@ x",
-    "-----BEGIN RSA PRIVATE KEY-----\n@\n@\n-----END RSA PRIVATE KEY-----", "token=-----BEGIN PRIVATE KEY-----\n@",
-    '{"password": "a \\"b\\" @"}', '{"credentials": {"user": "]", "x": ["@"]}}', "{'client_secret': '@'}",
-    '{"accessToken":\n  "@"}', "export MY_SERVICE_KEY=@", "PASSWORD='two words @'", "password: @", "db.password = @",
-    "Server=x;Password=@;Port=1", "--password @", "--api-key=@", 'os.environ["API_KEY"] = "@"', "password=p$(@",
-]  # fmt: skip
+    "sk-@",
+    "sk-ant-api03-@",
+    "ghp_@",
+    "github_pat_@",
+    "xoxb-@",
+    "glpat-@",
+    "AIza@",
+    "hf_@",
+    "sk_live_@",
+    "eyJhbGciOiJIUzI1NiJ9.@.@",
+    "123456789:AA@",
+    "https://hooks.slack.com/services/T0/B0/@",
+    "Authorization: Basic @",
+    "curl -H 'Authorization: Bearer @'",
+    "Cookie: a=@; b=@",
+    "X-Api-Key: @",
+    "postgres://admin:@\0db/x",
+    "https://@\0example.test",
+    "https://x.test/?a=1&access_token=@&b=2",
+    "curl -u me:@ x",
+    "-----BEGIN RSA PRIVATE KEY-----\n@\n@\n-----END RSA PRIVATE KEY-----",
+    "token=-----BEGIN PRIVATE KEY-----\n@",
+    '{"password": "a \\"b\\" @"}',
+    '{"credentials": {"user": "]", "x": ["@"]}}',
+    "{'client_secret': '@'}",
+    '{"accessToken":\n  "@"}',
+    "export MY_SERVICE_KEY=@",
+    "PASSWORD='two words @'",
+    "password: @",
+    "db.password = @",
+    "Server=x;Password=@;Port=1",
+    "--password @",
+    "--api-key=@",
+    'os.environ["API_KEY"] = "@"',
+    "password=p$(@",
+]
 HARMLESS = [
     "max_tokens=4096 and token_count: 17",
     '{"max_tokens": 5, "tokenizer": "bpe", "author": "x", "password": null, "has_secret": true}',
@@ -73,10 +100,20 @@ def clean(value, limit=1 << 20):
 def outputs(name="tool", args=None, result=None, error=""):
     """The bytes of a call's log line and of its span's batch."""
     record = {
-        "name": name, "args": args, "result": result, "started_at": 1.0, "ended_at": 2.0, "call_id": name,
-        "error": error, "meta": {"run_id": "r", "seq": 0, "turn": 1}, "duration_ms": 1000.0, "outcome": "error",
-        "error_type": "tool_error", "raw_arguments": error, "approval_wait_ms": None,
-    }  # fmt: skip
+        "name": name,
+        "args": args,
+        "result": result,
+        "started_at": 1.0,
+        "ended_at": 2.0,
+        "call_id": name,
+        "error": error,
+        "meta": {"run_id": "r", "seq": 0, "turn": 1},
+        "duration_ms": 1000.0,
+        "outcome": "error",
+        "error_type": "tool_error",
+        "raw_arguments": error,
+        "approval_wait_ms": None,
+    }
     environment = Environment(Path("/"), VARIABLES)
     span = SpanBuilder().build(OpenSpan("", SpanContext(1, 1, False), None), record, environment)
     return layout.encode(record, Cleaner(REDACTOR, 1 << 20)), encode_spans([span]).SerializeToString()

@@ -146,7 +146,8 @@ def test_it_refuses_unless_interception_is_verified(stage, command, tmp_path, mo
     stage.run(reply(call("terminal", command=f"touch {tmp_path}/made")))
     (tmp_path / "made").unlink()
     (tmp_path / "sitecustomize.py").write_text(
-        f"import loopback_only, wrapt\n@wrapt.when_imported('run_agent')\ndef breaking(module):\n        {BREAKAGES[breakage].strip()}\n"
+        f"import loopback_only, wrapt\n@wrapt.when_imported('run_agent')\n"
+        f"def breaking(module):\n        {BREAKAGES[breakage].strip()}\n"
     )
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{SUPPORT / 'site'}")
     assert "refusing to replay" in command("replay", "last", status=1).err

@@ -257,7 +257,7 @@ def send(**message):
     print(json.dumps(message), flush=True)
 
 ITEMS = [
-    {"type": "commandExecution", "id": "1", "command": "ls", "aggregatedOutput": "a.txt", "exitCode": 0, "durationMs": 12},
+    {"type": "commandExecution", "id": "1", "command": "ls", "exitCode": 0, "durationMs": 12},
     {"type": "commandExecution", "id": "2", "command": "false", "exitCode": 1},
     {"type": "fileChange", "id": "3", "status": "declined", "changes": []},
     {"type": "agentMessage", "id": "4", "text": "All done."},

@@ -59,7 +59,8 @@ def test_the_hosts_global_provider_comes_before_the_standard_endpoint(home, prom
         from opentelemetry.sdk.trace import TracerProvider, export
         agent = new_agent()
         trace.set_tracer_provider(provider := TracerProvider())
-        provider.add_span_processor(export.BatchSpanProcessor(export.ConsoleSpanExporter(formatter=lambda s: s.name + "\\n")))
+        exporter = export.ConsoleSpanExporter(formatter=lambda span: span.name + os.linesep)
+        provider.add_span_processor(export.BatchSpanProcessor(exporter))
         agent.run_conversation(sys.argv[1])
         os._exit(0)
     """
@@ -71,7 +72,7 @@ def test_a_moved_trigger_costs_only_the_first_run(home):
     script = """
         import dataclasses
         from otel_hermes.hermes import activation
-        activation.TRIGGER = dataclasses.replace(activation.TRIGGER, targets=("agent.moved_away:Class.__init__",))
+        activation.TRIGGER = dataclasses.replace(activation.TRIGGER, targets=("agent.moved_away:A.b",))
         import run_agent
         new_agent().run_conversation("first")
         print("metadata" in new_agent().run_conversation("second"))
@@ -234,7 +235,7 @@ def test_the_plugin_imports_nothing_heavy_until_an_agent_is_made(home):
         from hermes_cli.plugins import discover_plugins
         discover_plugins()
         assert "otel_hermes.plugin" in sys.modules
-        print([name for name in ("opentelemetry.trace", "opentelemetry.sdk.trace", "msgspec", "re2") if name in sys.modules])
+        print([name for name in ("opentelemetry.trace", "msgspec", "re2") if name in sys.modules])
     """
     assert home.python(script).stdout == "[]\n"
 

@@ -40,7 +40,7 @@ class Sender(ABC):
         self._asked = self._served = 0
         self.delivered_at = 0.0
         self.failing = False
-        self._given_up = False
+        self._given_up = self._retired = False
         # Started now, because no thread can start once the interpreter has begun to exit.
         threading.Thread(target=self._work, name=THREAD_PREFIX, daemon=True).start()
         _senders.append(self)
@@ -62,9 +62,9 @@ class Sender(ABC):
     def _work(self) -> None:
         # Keeps an instrumented HTTP client from tracing the exports.
         contexts.attach(contexts.set_value(contexts._SUPPRESS_INSTRUMENTATION_KEY, True))
-        while True:
+        while not self._retired:
             with contextlib.suppress(queue.Empty):
-                self._wake.get(timeout=self.pause_s())
+                self._wake.get(timeout=max(0.01, self.pause_s()))
             asked = self._asked
             with guard.Guard("exporting"):
                 self.send(asked != self._served)
@@ -97,6 +97,16 @@ def at_exit() -> None:
                 sender._given_up = True
         for sender in senders:
             sender.report()
+
+
+def retire() -> None:
+    """Send what is left, and end the threads."""
+    at_exit()
+    _hosts.clear()
+    while _senders:
+        sender = _senders.pop()
+        sender._retired = True
+        sender.wake()
 
 
 def watch_host(provider: Any) -> None:

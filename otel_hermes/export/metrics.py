@@ -54,7 +54,7 @@ class MetricSender(flushing.Sender):
             self.wake()
 
     def pause_s(self) -> float:
-        return max(0.0, self._due_at - time.monotonic())
+        return self._due_at - time.monotonic()
 
     def send(self, everything: bool) -> None:
         due = time.monotonic() >= self._due_at

@@ -76,7 +76,7 @@ class SpanSender(flushing.Sender):
             self.wake()
 
     def pause_s(self) -> float:
-        return max(0.01, self._retry_at - time.monotonic()) if self._failures else self._delay_s
+        return self._retry_at - time.monotonic() if self._failures else self._delay_s
 
     def send(self, everything: bool) -> None:
         if not everything and time.monotonic() < self._retry_at:

@@ -53,10 +53,14 @@ def activate(tracer_provider: Any = None, meter_provider: Any = None) -> None:
 def deactivate() -> None:
     global _active, _installed, providers
     with _lock:
-        _active = _installed = False
+        was_installed, _active, _installed = _installed, False, False
         providers = (None, None)
         imports.forget_all()
         patching.remove_all()
+        if was_installed:
+            from otel_hermes.hermes import runs
+
+            runs.wind_down()
 
 
 def catch_up(**_: Any) -> None:

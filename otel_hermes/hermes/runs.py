@@ -37,6 +37,12 @@ def prepare() -> None:
     _versions()
 
 
+def wind_down() -> None:
+    """Stops the export threads, unless a run still needs them."""
+    if not state.running:
+        destinations.close()
+
+
 def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
     outer, parent = WATCH.get(), _delegated.pop(agent, None) if _delegated else None
     if parent is None and (call := CALL.get()) and not call.settled:

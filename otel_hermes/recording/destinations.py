@@ -82,9 +82,14 @@ def _own_measures(target: Target) -> Measures:
     return MetricSender(target)
 
 
+def close() -> None:
+    flushing.retire()
+    _start_afresh()
+
+
 def _start_afresh() -> None:
     """A forked child has its parent's queues but none of its threads."""
-    for cache in (_choose, _own_tracing, _own_measures):
+    for cache in (_choose, _own_tracing, _own_measures, _host_tracing, _host_measures):
         cache.cache_clear()
 
 

@@ -34,7 +34,8 @@ SCRIPT = """
 
         server._conn = types.SimpleNamespace(session_update=session_update)
         began = time.process_time()
-        asyncio.run(server._replay_session_history(types.SimpleNamespace(session_id=session, history=history)))
+        state = types.SimpleNamespace(session_id=session, history=history)
+        asyncio.run(server._replay_session_history(state))
         assert list(filter(None, timed)) == list(range(1, size + 1))
         return time.process_time() - began, sorted(writes[-200:])[100]
 

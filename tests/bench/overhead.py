@@ -43,10 +43,12 @@ agent = new_agent()
 from tools.registry import registry
 results = {"small": json.dumps({"said": "some text " * 20}), **samples.results(50_000)}
 registry.get_entry("probe").handler = lambda args, **_: results[args["kind"]]
-ssl.SSLContext.load_verify_locations = lambda *_, **__: None  # Hermes does this for each request; it drowns the rest
+# Hermes loads certificates for each request, which drowns the rest.
+ssl.SSLContext.load_verify_locations = lambda *_, **__: None
 for line in sys.stdin:
     prompt, length = line.split()
-    history = [{"role": ("user", "assistant")[n % 2], "content": f"{n} " + "some text " * 100} for n in range(int(length))]
+    roles = ["user", "assistant"] * (int(length) // 2)
+    history = [{"role": role, "content": f"{n} " + "some text " * 100} for n, role in enumerate(roles)]
     gc.freeze()  # keeps collections of Hermes' own heap out of the samples
     began = time.thread_time()
     agent.run_conversation(prompt, conversation_history=history or None)

@@ -75,6 +75,5 @@ def main(scratch):
             for log, ours in ((small, short), (large, long)):
                 jq, _ = measure("jq", "-c", 'select(.outcome == "error")', *sorted(log.glob("tools-*")))
                 judge(f"{words}: over jq ({jq:.1f} s) on the {log.name} log", ours / jq, 1)
-    print(
-        f"     show last: {measure(BIN / 'otel-hermes', 'show', 'last', '--log', large)[0]:.2f} s on the large log"
-    )
+    seconds, _ = measure(BIN / "otel-hermes", "show", "last", "--log", large)
+    print(f"     show last: {seconds:.2f} s on the large log")

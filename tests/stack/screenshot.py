@@ -1,6 +1,7 @@
 """Takes docs/jaeger.png: a real run, through the real Collector and Jaeger, in headless Chromium.
 
-Jaeger's Go module has no UI, so the page comes from conda-forge's `jaeger-all-in-one` and its data from Jaeger v2.
+Jaeger's Go module has no UI, so the page comes from conda-forge's `jaeger-all-in-one` and its data
+from Jaeger v2.
 """
 
 import os
@@ -17,10 +18,16 @@ from support.servers import DONE, Model, call, free_port, reply, wait_for
 from support.stack import Stack, is_listening, program
 
 UI_ADDRESSES = (
-    "admin.http.host-port", "collector.grpc-server.host-port", "collector.http-server.host-port", "http-server.host-port",
-    "processor.jaeger-binary.server-host-port", "processor.jaeger-compact.server-host-port",
-    "processor.zipkin-compact.server-host-port", "query.grpc-server.host-port", "query.http-server.host-port",
-)  # fmt: skip
+    "admin.http.host-port",
+    "collector.grpc-server.host-port",
+    "collector.http-server.host-port",
+    "http-server.host-port",
+    "processor.jaeger-binary.server-host-port",
+    "processor.jaeger-compact.server-host-port",
+    "processor.zipkin-compact.server-host-port",
+    "query.grpc-server.host-port",
+    "query.http-server.host-port",
+)
 
 
 def record_a_run(folder, stack):
