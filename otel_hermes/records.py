@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import time
 import weakref
-from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypedDict
 
 Outcome = Literal["success", "error", "blocked", "skipped", "retry"]
@@ -101,4 +102,10 @@ def remember(agent: Any, keys: RunKeys) -> None:
 
 
 def rfc3339(epoch_seconds: float) -> str:
-    return datetime.fromtimestamp(epoch_seconds, UTC).isoformat("T", "microseconds")[:-6] + "Z"
+    seconds, microseconds = divmod(round(epoch_seconds * 1e6), 1_000_000)
+    return f"{_whole_seconds(seconds)}.{microseconds:06}Z"
+
+
+@functools.lru_cache(maxsize=8)
+def _whole_seconds(epoch_seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_seconds))

@@ -12,11 +12,11 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.trace import SpanContext
 
 from otel_hermes.content import bounds
-from otel_hermes.content.cleaning import Cleaner
+from otel_hermes.content.cleaning import Cleaner, needs_nothing
 from otel_hermes.content.redaction import redactor_for
 from otel_hermes.environment import Environment
 from otel_hermes.export.building import SpanBuilder
-from otel_hermes.log import layout, parsing
+from otel_hermes.log import parsing, writing
 from otel_hermes.recording.spans import OpenSpan
 
 FROM_ENVIRONMENT = 'correct "horse" bättery'
@@ -116,7 +116,7 @@ def outputs(name="tool", args=None, result=None, error=""):
     }
     environment = Environment(Path("/"), VARIABLES)
     span = SpanBuilder().build(OpenSpan("", SpanContext(1, 1, False), None), record, environment)
-    return layout.encode(record, Cleaner(REDACTOR, 1 << 20)), encode_spans([span]).SerializeToString()
+    return writing.encode(record, Cleaner(REDACTOR, 1 << 20)), encode_spans([span]).SerializeToString()
 
 
 def pieces(secret):
@@ -192,6 +192,11 @@ def test_no_value_breaks_a_line_or_a_batch(name, args, result, error):
 def test_json_stays_json(parts):
     text = json.dumps({"a": "".join(parts), "b": ["it's", "".join(parts)]})
     assert set(json.loads(clean(text))) == {"a", "b"}
+
+
+@given(st.lists(VALUES | TEXT.map(lambda text: text.replace("@", "Zq7" * 11)), max_size=4))
+def test_the_quick_check_passes_only_what_needs_no_cleaning(values):
+    assert not needs_nothing(list(values), REDACTOR) or [clean(value) for value in values] == values
 
 
 @given(VALUES, st.integers(48, 400))

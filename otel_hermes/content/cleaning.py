@@ -26,16 +26,46 @@ MAX_DEPTH = 64
 #: More values than this cannot fit in a log value. Shared references can multiply without end.
 _MAX_VALUES = 500_000
 _SHORTEST_SECRET = 6
+#: Far below any log limit, however much escaping adds.
+_QUICK_CHARACTERS = 16_384
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+def needs_nothing(values: list[Any], redactor: Redactor) -> bool:
+    """Whether a `Cleaner` would leave all of these as they are, judged in one scan. False if in doubt.
+
+    The strings are joined by line breaks, which no rule tells from the start or the end of a text.
+    """
+    texts: list[str] = []
+    most = len(values) + MAX_DEPTH
+    for value in values:  # the list grows as containers are opened
+        kind = type(value)
+        if kind is str:
+            texts.append(value)
+        elif kind is dict or kind is list:
+            if kind is dict:
+                if any(type(key) is not str or is_secret_name(key) for key in value):
+                    return False
+                texts += value
+            values += value.values() if kind is dict else value
+            if len(values) >= most:  # which also rules out depth and cycles
+                return False
+        elif not (value is None or kind is bool or ((kind is int or kind is float) and abs(value) < 1e300)):
+            return False
+    joined = "\n".join(texts)
+    try:
+        return len(joined) < _QUICK_CHARACTERS and not redactor.suspects(joined.encode())
+    except UnicodeEncodeError:
+        return False
 
 
 class Cleaner:
     """Cleans the fields of one line or span, and lists those that it had to change."""
 
-    __slots__ = ("_budget", "_field", "_limit", "_redactor", "redacted", "truncated")
+    __slots__ = ("_budget", "_field", "_limit", "redacted", "redactor", "truncated")
 
     def __init__(self, redactor: Redactor, limit: int) -> None:
-        self._redactor = redactor
+        self.redactor = redactor
         self._limit = limit
         self.redacted: list[str] = []
         self.truncated: list[str] = []
@@ -72,9 +102,9 @@ class Cleaner:
         except UnicodeEncodeError:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             data = text.encode()
-        if len(data) < _SHORTEST_SECRET or not (suspects := self._redactor.suspects(data)):
+        if len(data) < _SHORTEST_SECRET or not (suspects := self.redactor.suspects(data)):
             return text
-        cleaned, had_secret, had_image = self._redactor.replace(data, suspects)
+        cleaned, had_secret, had_image = self.redactor.replace(data, suspects)
         if had_secret:
             self._note(self.redacted)
         if had_image:
@@ -115,7 +145,7 @@ class Cleaner:
         plain: dict[str, Any] = {}
         for key, item in list(mapping.items()):
             key = key if type(key) is str else _key_text(key)
-            if self._redactor.finds_secrets and is_secret_name(key) and not _is_blank(item):
+            if self.redactor.finds_secrets and is_secret_name(key) and not _is_blank(item):
                 self._note(self.redacted)
                 item = MARK
             key = self._text(key)

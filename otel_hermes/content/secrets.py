@@ -41,14 +41,14 @@ _EDGE = r"(?:^|[^A-Za-z]|\\[nrtbf]|[0-9]m|%[0-9][A-F])"
 _SECRET_NAME = re.compile(rf"(?:{_KEY}|(?i:^(?:pass|bearer))|[A-Z0-9]_KEY)$")
 
 
-@functools.lru_cache(maxsize=4096)
-def _is_secret_ending(ending: str) -> bool:
-    return _SECRET_NAME.search(ending) is not None
-
-
 def is_secret_name(name: str) -> bool:
     """Whether a key names a secret: `github_token` and `X-Api-Key` do, `max_tokens` does not."""
-    return _is_secret_ending(name[-48:].rstrip())
+    return _is_secret_ending(name[-48:])
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_secret_ending(ending: str) -> bool:
+    return _SECRET_NAME.search(ending.rstrip()) is not None
 
 
 def _group(_: bytes, match: Any) -> Found:

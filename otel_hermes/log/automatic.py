@@ -9,7 +9,7 @@ from pathlib import Path
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import Redactor
-from otel_hermes.log import layout, retention
+from otel_hermes.log import layout, retention, writing
 from otel_hermes.log.append import LineFile
 from otel_hermes.records import Record
 from otel_hermes.settings import Capture
@@ -26,7 +26,7 @@ class DayLog:
         self._unchecked_bytes = math.inf
 
     def write(self, record: Record, redactor: Redactor, capture: Capture) -> None:
-        line = layout.encode(record, Cleaner(redactor, LOG_VALUE_BYTES), capture)
+        line = writing.encode(record, Cleaner(redactor, LOG_VALUE_BYTES), capture)
         (self._runs if "type" in record else self._tools).append(line)
         self._unchecked_bytes += len(line)
 

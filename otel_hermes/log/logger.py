@@ -14,7 +14,7 @@ from otel_hermes import environment, guard
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import images_only
-from otel_hermes.log import layout
+from otel_hermes.log import writing
 from otel_hermes.log.append import LineFile
 
 
@@ -87,7 +87,7 @@ class ToolCallLogger:
             "raw_arguments": None,
             "approval_wait_ms": None,
         }
-        self._file.append(layout.encode(record, cleaner))
+        self._file.append(writing.encode(record, cleaner))
 
     @contextlib.contextmanager
     def record(

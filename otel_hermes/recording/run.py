@@ -313,7 +313,8 @@ class Run:
 
     def _close(self, span: OpenSpan, record: Record) -> None:
         try:
-            self._environment = self._environment.refreshed()
+            if not self._log:  # else writing the line has just done this
+                self._environment = self._environment.refreshed()
             self._tracing.close(span, record, self._environment)
         except Exception as error:
             guard.fault("ending a span", error)
