@@ -189,6 +189,7 @@ FORMS = {
     "powershell": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16 be": lambda data: data.decode().encode("utf-16-be"),
     "gzip": gzip.compress,
+    "numbers with a point": lambda data: data.replace(b'"v":1,', b'"v":1.0,'),
     "gzip of utf-16": lambda data: gzip.compress(data.decode().encode("utf-16")),
     "unknown keys and types": lambda data: (
         b'{"v":1,"type":"later"}\n' + data.replace(b'{"v":1,', b'{"v":1,"new":[],')
@@ -245,7 +246,7 @@ def test_a_torn_line_costs_only_itself(tmp_path_factory, data):
 )
 def test_the_parser_takes_any_line(line):
     records, problem = parsing.parse(line)
-    assert isinstance(records, list) and (problem is None or str(problem).startswith("it "))
+    assert isinstance(records, list) and (problem is None or str(problem).startswith("it"))
 
 
 @pytest.mark.parametrize(
@@ -255,11 +256,12 @@ def test_the_parser_takes_any_line(line):
         (b'{"v":1,"name":"\xff","args":1}', "not UTF-8"),
         (b'{"v":1,"name":"x","args":{},"duration_ms":"slow"}', "duration_ms"),
         (b'{"v":1,"name":"x","args":' + b"[" * 300 + b"]" * 300 + b"}", "200 levels"),
+        (b'{"v":1,"name":"x","args":{},"duration_ms":NaN}', "no finite number"),
         (b"[" * 100_000, "200 levels"),
         (b'{"v":2,"name":"x","args":{}}', "format version 2"),
         (b"x" * 300_000, "longer than"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_line_is_named(path, caplog, monkeypatch, line, cause):
     monkeypatch.setattr(reading, "MAX_LINE_BYTES", 200_000)

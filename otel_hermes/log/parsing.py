@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import math
 import re
 from itertools import islice
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from otel_hermes.log.layout import VERSION
-from otel_hermes.log.schema import RUN_LINES, Line, LoggedCall
+from otel_hermes.log.schema import RUN_LINES, Line, LoggedCall, whole_number
 
 MAX_LINE_BYTES = 64 << 20
 MAX_NESTING = 200
@@ -64,7 +65,7 @@ def _records(line: bytes) -> list[Line]:
         raise Unreadable("it is not whole JSON") from None
     if not isinstance(fields, dict):
         raise Unreadable("it is not a JSON object")
-    if type(version := fields.get("v")) is int and version > VERSION:
+    if (version := whole_number(fields.get("v"))) and version > VERSION:
         raise NewerFormat(
             f"it has format version {version}, newer than this release's {VERSION}; upgrade otel-hermes"
         )
@@ -77,10 +78,14 @@ def _records(line: bytes) -> list[Line]:
         return []  # a type from a later release
     if kind is None and fields.get("meta") is None:
         fields["meta"] = {}
-    try:
-        return [msgspec.convert(fields, RUN_LINES[kind] if kind else LoggedCall)]
+    try:  # not strictly: other tools write 1 as 1.0 or "1"
+        record: Line = msgspec.convert(fields, RUN_LINES[kind] if kind else LoggedCall, strict=False)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise Unreadable(f"it is not a {kind or 'tool call'} line ({error})") from None
+    for name in ("started_at", "ended_at", "duration_ms"):
+        if not math.isfinite(getattr(record, name, None) or 0):
+            raise Unreadable(f"its {name} is no finite number")
+    return [record]
 
 
 def _depth(value: Any) -> int:

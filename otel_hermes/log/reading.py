@@ -107,7 +107,9 @@ class _Damage:
     def report(self, alone: bool) -> None:
         if self._notes and not self.any_read and (self._newer or not self.is_log):
             number, problem = self._notes[0]
-            message = f"{self._path} is not a tool-call log: line {number}: {problem}"
+            message = (
+                f"{self._path} is not a tool-call log (a JSON object on each line): line {number}: {problem}"
+            )
             if self._newer:
                 message = f"{self._path} cannot be read: {self._newer}"
             if alone:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import msgspec
 from msgspec import Struct, field
 
 from otel_hermes.log.layout import VERSION
@@ -125,6 +126,13 @@ class RunEnd(RunLine, kw_only=True):
 
 
 RUN_LINES: dict[str, type[RunLine]] = {"run_start": RunStart, "model": ModelLine, "run_end": RunEnd}
+
+
+def whole_number(value: Any) -> int | None:
+    try:
+        return msgspec.convert(value, int, strict=False)
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        return None
 
 
 def outcome_of(call: LoggedCall) -> str:

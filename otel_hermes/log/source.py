@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from otel_hermes.log import layout, reading
-from otel_hermes.log.schema import LoggedCall, RunLine
+from otel_hermes.log.schema import LoggedCall, RunLine, whole_number
 
 _OTHER_LOGS = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
 
@@ -71,7 +71,8 @@ class Numbering:
         if type(run_id := meta.get("run_id")) is not str:
             run_id = meta["run_id"] = self._name if run_id is None else str(run_id)
         if type(meta.get("seq")) is not int:
-            meta["seq"] = self._counts[run_id]
+            given = whole_number(meta.get("seq"))
+            meta["seq"] = self._counts[run_id] if given is None else given
             self._counts[run_id] += 1
         return call
 
