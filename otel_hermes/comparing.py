@@ -94,6 +94,12 @@ def compare(a: LoggedRun, b: LoggedRun) -> Comparison:
         result.differences.append(Difference(None, None, None, changes))
     if unknown:
         result.notes.append(f"{' and '.join(sorted(unknown))} were not captured, and are not compared")
+    for key, words in (("redacted", "redacted"), ("truncated", "cut")):
+        if any(getattr(call, key) for call in (*left, *right)):
+            result.notes.append(f"some values were {words}, and may differ where the log cannot show it")
+    if a.subagents and b.subagents:
+        ids = (", ".join(child.run_id for child in run.subagents) for run in (a, b))
+        result.notes.append(f"subagents are runs of their own, and are not compared: {' against '.join(ids)}")
     if None not in (a.start.prompt, b.start.prompt) and a.start.prompt != b.start.prompt:
         result.notes.append("the prompts differ")
     result.notes += [f"{run.run_id} is unfinished" for run in (a, b) if run.status == "unfinished"]
@@ -111,7 +117,7 @@ def _in_order(run: LoggedRun, nested: bool) -> list[LoggedCall]:
         parent = call.meta.get("parent_seq")
         return parent if type(parent) is int else call.meta["seq"], call.meta["seq"]
 
-    return sorted(run.calls if nested else run.own_calls(), key=place)
+    return sorted([*(run.calls if nested else run.own_calls()), *run.unfinished()], key=place)
 
 
 def _align(

@@ -72,7 +72,7 @@ def _reaches_console() -> bool:
     if not logger.isEnabledFor(logging.WARNING):
         return False
     if not logger.hasHandlers():
-        return True  # logging's last resort prints it
+        return sys.stderr is sys.__stderr__  # logging's last resort prints it, but `hermes -z` mutes that
     return any(
         getattr(handler, "stream", None) in (sys.stderr, sys.__stderr__) and handler.level <= logging.WARNING
         for handler in (*logger.handlers, *logging.getLogger().handlers)

@@ -13,17 +13,18 @@ from otel_hermes.log.encodings import decode_file
 
 
 def hermes_home() -> Path:
-    """The home of the active profile."""
     home = Path.home() / ".hermes"
     if sys.platform == "win32":
         home = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local") / "hermes"
-    home = Path(os.environ.get("HERMES_HOME", "").strip() or home).expanduser()
+    return Path(os.environ.get("HERMES_HOME", "").strip() or home).expanduser()
+
+
+def enter_active_profile() -> None:
+    """Does for the `otel-hermes` program what `hermes` does for itself when it starts."""
+    home = hermes_home()
     with contextlib.suppress(OSError, ValueError):
-        if (profile := (home / "active_profile").read_text().strip()) and (
-            home / "profiles" / profile
-        ).is_dir():
-            return home / "profiles" / profile
-    return home
+        if (name := (home / "active_profile").read_text().strip()) and (home / "profiles" / name).is_dir():
+            os.environ["HERMES_HOME"] = str(home / "profiles" / name)
 
 
 def dotenv() -> dict[str, str]:

@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,7 @@ def own_home(tmp_path_factory, model):
     kept = {name: value for name, value in os.environ.items() if name.startswith(("PYTEST_", "STACK_"))}
     os.environ.clear()
     os.environ.update(kept | variables)
+    time.tzset()
     return home
 
 

@@ -54,6 +54,7 @@ def log(tmp_path):
         (["--grep", "boom", "--until", "2023-11-16T00:00Z"], [10, 20]),
         (["--since", "2023-11-19T01:00+00:00"], [99, 100]),
         (["--since", "1h"], []),
+        (["--since", "2023-11-14", "--until", "2023-11-14"], [1]),
         (["--sort", "duration", "-n", "2"], [30, 60]),
     ],
 )
@@ -188,6 +189,8 @@ def test_an_empty_log_says_what_to_do(tmp_path, command, monkeypatch):
         ["show", "run-"],
         ["show", "run-1", "999"],
         ["prune"],
+        ["prune", "--before", "6M"],
+        ["prune", "--before", "6m"],
     ],
 )
 def test_a_wrong_call_is_one_line_and_status_2(log, command, arguments):
@@ -318,6 +321,15 @@ def test_export_gives_the_live_trace(stage, command, collectors, monkeypatch, ca
     assert {span.span_id: span for span in later.spans} == {
         span.span_id: span for span in stage.spans(result)
     }
+
+
+def test_a_mistyped_setting_does_not_print_its_credential(command, collector, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.replace("http://", "bob:sekret@"))
+    assert "sekret" not in command("export", "last", "--log", FIXTURE, status=1).err
+    monkeypatch.setenv("OTEL_HERMES_ENDPOINT", collector.url)
+    monkeypatch.setenv("OTEL_HERMES_HEADERS", "Authorization: Bearer sekret==")
+    warning = command("export", "last", "--log", FIXTURE).err
+    assert "name=value" in warning and "sekret" not in warning
 
 
 def test_export_of_an_unfinished_run_and_its_failures(command, collector, monkeypatch):

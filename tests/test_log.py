@@ -118,7 +118,7 @@ def test_the_public_logger(tmp_path):
     log.log("lookup", {"password": "kept"}, result=[1], meta={"turn": 7})
     with log.record("lookup", {"q": "x"}) as running:
         time.sleep(0.02)
-        running.result = running.args["q"]
+        running.result = running.args.pop("q")
     with pytest.raises(KeyError), log.record("lookup", {}):
         raise KeyError
     ToolCallLogger(tmp_path / "a" / "b.jsonl", redact=True).log("lookup", {"password": "lost"}, error="no")
@@ -129,7 +129,7 @@ def test_the_public_logger(tmp_path):
         {"run_id": "r1", "turn": 7},
         True,
     )
-    assert timed.result == "x" and timed.duration_ms >= 20
+    assert (timed.args, timed.result) == ({"q": "x"}, "x") and timed.duration_ms >= 20
     assert (raised.ok, raised.error) == (False, "KeyError")
     assert (redacted.ok, redacted.args, redacted.redacted) == (False, {"password": "[REDACTED]"}, ["args"])
 
@@ -211,7 +211,7 @@ def test_lines_with_only_the_first_nine_keys(tmp_path):
         "result": float("nan"),
         "started_at": 1,
         "ended_at": 2,
-        "call_id": None,
+        "call_id": 7,
         "meta": {},
         "duration_ms": 1,
     }

@@ -10,7 +10,7 @@ import time
 
 import pytest
 import wrapt
-from support.homes import TODO
+from support.homes import RELEASE, TODO
 from support.servers import DONE, call, reply, wait_for
 from support.stage import verdicts
 
@@ -191,12 +191,21 @@ def test_lone_surrogates_everywhere(stage, tool, monkeypatch):
         return '{"error": "bad \ud800 text"}'
 
     monkeypatch.setenv("OTEL_HERMES_CAPTURE", "all")
-    result = stage.run(
-        reply(call("odd", {"key \udfff": "\ud800"}, id="id\ud800")),
-        reply(call("zzqq\ud800xx")),
-        reply(call("probe")),
+    calls = (
+        call("odd", id="id\ud800"),
+        call("zzqq\ud800xx"),
+        call("probe", {"key \udfff": "\ud800"}),
+        call("probe"),
     )
-    assert [outcome for outcome, _ in verdicts(result)] == ["error", "error", "success"]
+    result = stage.run(*map(reply, calls))
+    # Before 0.19, Hermes itself fails on such arguments.
+    odd_arguments = ("success", None) if RELEASE >= (0, 19) else ("skipped", "aborted")
+    assert verdicts(result) == [
+        ("error", "tool_error"),
+        ("error", "unknown_tool"),
+        odd_arguments,
+        ("success", None),
+    ]
 
 
 def test_a_huge_result_and_an_image(stage, tool, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 import time
 
@@ -103,6 +104,11 @@ def test_approval_wait(stage, monkeypatch, tmp_path, answer, expected):
     assert plain.approval_wait_ms is None
 
 
+def test_blocked_from_a_protected_file(stage):
+    result = stage.run(reply(call("write_file", path=f"{stage.home.root}/.ssh/id_rsa", content="x")))
+    assert verdicts(result) == [("blocked", "guardrail")]
+
+
 def test_blocked_by_a_guardrail(stage):
     stage.home.configure(
         tool_loop_guardrails={"hard_stop_enabled": True, "hard_stop_after": {"exact_failure": 2}}
@@ -179,8 +185,9 @@ def test_a_duplicate(stage):
     assert verdicts(result) == [OK, ("skipped", "duplicate"), OK]
 
 
-def test_delegations_over_the_cap(stage):
+def test_delegations_over_the_cap(stage, monkeypatch):
     stage.home.configure(delegation={"max_concurrent_children": 1})
+    monkeypatch.setitem(sys.modules, "cli", None)  # 0.17 would read the config that this module cached
     result = stage.run(reply(call("delegate_task", goal="veto one"), call("delegate_task", goal="veto two")))
     assert verdicts(result) == [("blocked", "plugin"), ("skipped", "limit")]
 
@@ -244,8 +251,6 @@ def test_a_worker_that_outlives_its_run_changes_nothing(stage, monkeypatch):
 
 
 def _is_in_probe(thread):
-    import sys
-
     frame = sys._current_frames().get(thread.ident)
     return frame is not None and frame.f_code.co_name == "handle"
 

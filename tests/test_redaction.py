@@ -59,6 +59,26 @@ PLANTS = [
     "--api-key=@",
     'os.environ["API_KEY"] = "@"',
     "password=p$(@",
+    '{"user": "bob", "pass": "@"}',
+    'Cookie: sid="@"; b=@',
+    'Authorization: OAuth a="1", oauth_signature="@"',
+    "curl -uadmin:1234@",
+    "postgres:\\/\\/user:@\0host",
+    "postgres://user:p/@\0host",
+    'password: str = "@"',
+    'password = """@"""',
+    'password = b"@"',
+    "apiKey = `@`",
+    "password: |\n  @\n  @",
+    "password:\n  @",
+    "<password>@</password>",
+    "Server=x;Pwd=@;",
+    "password=Tr0ub4dor(3)@",
+    "PASSWORD=$ecr3t@",
+    "password: correct horse @",
+    '{"name": "DB_PASSWORD", "value": "@"}',
+    '[["Authorization", "Basic @"]]',
+    "client-key-data: @",
 ]
 HARMLESS = [
     "max_tokens=4096 and token_count: 17",
@@ -69,6 +89,8 @@ HARMLESS = [
     "commit 3f786850e387550fdab836ed7e6dc881de23001b at http://localhost:8080/a@b",
     "export TOKEN=$OTHER; echo $PWD; run ollama",
     '{"output": "Enter password: ", "exit_code": 0}',
+    '{"next_page_token": "AAA111", "url": "/items?pageToken=AAA111", "pass": 12, "fail": 0}',
+    "if not password:\n    return\ndocker run -u 1000:1000 x; Basic Authentication",
 ]
 SECRETS = st.text(string.ascii_letters + string.digits, min_size=32, max_size=48).map(
     lambda tail: f"Zq7{tail}9Xw"
@@ -155,6 +177,25 @@ def test_values_under_secret_keys(key, value):
     cleaner = Cleaner(REDACTOR, 1000)
     assert cleaner.field("args", original) == {"outer": [{key: "[REDACTED]", "kept": 1}]}
     assert cleaner.redacted == ["args"] and original["outer"][0][key] == value
+
+
+@pytest.mark.parametrize(
+    "key", ["pass", "bearer", "password", "STRIPE_KEY", "page_token", "path", "max_tokens"]
+)
+def test_a_dict_and_its_json_hide_the_same(key):
+    for value in ({key: "hunter2secret"}, {"name": key, "value": "hunter2secret"}):
+        assert json.loads(clean(json.dumps(value))) == clean(value)
+
+
+def test_what_hermes_left_of_a_token():
+    assert clean("key sk-pro...WXYZ") == "key [REDACTED]"
+
+
+def test_a_huge_secret_variable():
+    value = "".join(f"{n:08x}" for n in range(20_000))
+    assert (
+        Cleaner(redactor_for({"VAULT_SECRET_ID": value}), 1000).field("", f"a {value} b") == "a [REDACTED] b"
+    )
 
 
 @pytest.mark.parametrize("text", HARMLESS)

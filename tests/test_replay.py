@@ -34,7 +34,7 @@ def test_a_run_of_every_kind_of_call_replays_and_touches_nothing(stage, command,
             call("parallel_probe", throw="x"),
             call("parallel_probe", veto=1),
         ),
-        reply(call(TODO), call(TODO), call("probe", api_key="hunter22", say="same")),
+        reply(call(TODO), call(TODO), call("probe", api_key="hunter22"), call("probe", api_key="hunter33")),
         reply(call("probe", '{"say": [x]}')),
         reply(call("zzqqxx")),
         reply(
@@ -50,7 +50,7 @@ def test_a_run_of_every_kind_of_call_replays_and_touches_nothing(stage, command,
     work.mkdir()
     before, asked = snapshot(stage.home.work), len(stage.model.requests)
     printed = command("replay", "last")
-    assert "No difference in 13 calls" in printed.out and "redacted" in printed.err
+    assert "No difference in 14 calls" in printed.out and "redacted" in printed.err
     assert (
         not list(work.iterdir())
         and snapshot(stage.home.work) == before
@@ -112,6 +112,27 @@ def test_a_call_with_no_recorded_match_stops_it(stage, command, tmp_path):
         and "earlier turns are missing" in printed.err
     )
     assert not (tmp_path / "new").exists() and stage.lines("tools")[-1]["error_type"] == "diverged"
+
+
+def test_a_tool_that_the_provider_would_run_stops_it(stage, command):
+    stage.run(reply(call("probe")))
+    (path,) = stage.log.glob("runs-*")
+    path.write_text(path.read_text().replace('"tools":[', '"tools":["web_search",'))
+    stage.home.configure(model={"default": "grok-4", "provider": "xai", "base_url": stage.home.model_url})
+    (stage.home.path / ".env").write_text(f"XAI_API_KEY=unused\nXAI_BASE_URL={stage.home.model_url}\n")
+    stage.model.requests.clear()
+    try:
+        printed = command("replay", "last", "--live", status=1).out
+    finally:
+        (stage.home.path / ".env").unlink()
+    offered = {tool["type"] for request in stage.model.requests for tool in request["tools"]}
+    assert offered == {"function"} or (not offered and "would run web_search itself" in printed)
+
+
+def test_a_killed_run_replays_up_to_the_call_that_killed_it():
+    done = replay(log=SUPPORT.parent / "fixtures" / "log-v1", record=False)
+    assert "stopped during call 0 (probe)" in done.warnings[-1] and done.divergence
+    assert [(each.seq_a, each.seq_b) for each in done.differences] == [(0, 0)]
 
 
 def test_an_interrupted_run(stage, tool):

@@ -180,8 +180,12 @@ def test_compression_in_mid_run_loses_nothing(stage):
     assert result["tool_call_log"][3].response.count("3 words") == 2000
 
 
-def test_many_agents_at_once(stage):
+def test_many_agents_at_once(stage, monkeypatch):
+    from hermes_cli.plugins import get_plugin_manager
+
     agents = [stage.agent() for _ in range(6)]
+    # From 0.22, Hermes blocks a call while a hook is still running for another with the same id.
+    monkeypatch.setitem(get_plugin_manager()._hooks, "pre_tool_call", [])
 
     def play(n):
         calls = [call("parallel_probe", id=f"call_{i}", say=f"{n}-{i}", sleep=0.05) for i in range(3)]

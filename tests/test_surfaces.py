@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.homes import PROJECT, RELEASE, Home, read_lines
+from support.homes import HERMES, PROJECT, RELEASE, Home, read_lines
 from support.servers import DONE, call, free_port, reply, wait_for
 
 RUN = "print(json.dumps(new_agent().run_conversation(sys.argv[1]).get('tool_call_log')))"
@@ -90,6 +90,12 @@ def test_chat_over_grpc_with_settings_from_dotenv(home, prompt, collector):
     assert json.loads(home.lines("tools")[0]["result"])["output"] == "hello"
     assert "echo hello" in home.run("hermes", "otel", "calls").stdout
     assert home.run("hermes", "otel", "show", "nope", status=2).stderr.count("\n") == 1
+
+
+def test_hermes_otel_keeps_to_the_profile_that_hermes_chose(home):
+    (home.path / "profiles" / "work").mkdir(parents=True)
+    (home.path / "active_profile").write_text("work")
+    assert str(home.log) in home.run("hermes", "-p", "default", "otel", "runs").stderr
 
 
 def test_one_shot(home, prompt, collector):
@@ -261,9 +267,15 @@ def use_python_without(home, *prefixes):
     root = home.root / f"python-{len(prefixes)}"
     venv.create(root, symlinks=True)
     packages = Path(sysconfig.get_path("purelib"))
+    hermes_own = {file.parts[0] for file in HERMES.files}
     for entry in packages.iterdir():
-        if not any(prefix in entry.name for prefix in prefixes):
-            (root / packages.relative_to(sys.prefix) / entry.name).symlink_to(entry)
+        copy = root / packages.relative_to(sys.prefix) / entry.name
+        if any(prefix in entry.name for prefix in prefixes):
+            continue
+        if entry.name in hermes_own:  # Hermes would follow a link, and put its target's folder on the path
+            (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, copy)
+        else:
+            copy.symlink_to(entry)
     home.bin = root / "bin"
     (home.bin / "hermes").write_text(f"#!{home.bin}/python\nfrom hermes_cli.main import main\nmain()\n")
     (home.bin / "hermes").chmod(0o700)
@@ -281,9 +293,12 @@ def test_a_git_install(tmp_path, model, prompt):
     ):
         subprocess.run(["git", *words], cwd=repository, check=True, capture_output=True)
     use_python_without(home, "otel_hermes")
-    # From 0.22 an install would fetch the dependencies, and tests reach no package index.
-    offline = ["--no-deps"] if RELEASE >= (0, 22) else []
-    home.run("hermes", "plugins", "install", f"file://{repository}/otel_hermes", "--enable", *offline)
+    # From 0.22, enabling makes Hermes fetch a Python and the dependencies, and tests reach no outside host.
+    flags = ["--no-deps", "--no-enable"] if RELEASE >= (0, 22) else ["--enable"]
+    home.run("hermes", "plugins", "install", f"file://{repository}/otel_hermes", *flags)
+    if "--no-enable" in flags:
+        home.plugins = ["otel-hermes"]
+        home.configure()
     home.run("hermes", "chat", "-q", prompt)
     assert len(home.lines("tools")) == 1
     assert "No difference" in home.run("hermes", "otel", "replay", "last").stdout

@@ -45,7 +45,7 @@ Write = tuple[str, Sequence[Sequence[Any]]]
 def _connect(path: Path, wait_s: float) -> Iterator[sqlite3.Connection]:
     """A connection for each use, so that Hermes is free to move, repair or replace the file."""
     connection = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw", wait_s, uri=True, isolation_level=None
+        f"{path.absolute().as_uri()}?mode=rw", timeout=wait_s, uri=True, isolation_level=None
     )
     try:
         yield connection

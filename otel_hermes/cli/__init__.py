@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from otel_hermes import guard, requirements
+from otel_hermes import guard, home, requirements
 from otel_hermes.cli import arguments
 from otel_hermes.errors import Failure, WrongCall
 from otel_hermes.printable import one_line
@@ -18,7 +18,9 @@ from otel_hermes.printable import one_line
 def main(argv: Sequence[str] | None = None) -> int:
     parser = arguments.Parser(prog="otel-hermes", description="See what a Hermes Agent did with its tools.")
     arguments.add_commands(parser)
-    return run(parser.parse_args(argv))
+    options = parser.parse_args(argv)
+    home.enter_active_profile()
+    return run(options)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -13,7 +13,7 @@ from otel_hermes.printable import one_line
 
 OUTCOMES = ("success", "error", "blocked", "skipped", "retry")
 _RUN = "a run id, a unique prefix of one, a trace id, or 'last'"
-_TIME = "30m, 2h, 7d, today, yesterday, or a date such as 2026-03-31 or 2026-03-31T14:00"
+_TIME = "30min, 2h, 7d, today, yesterday, or a date such as 2026-03-31 or 2026-03-31T14:00"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -25,8 +25,8 @@ class Parser(argparse.ArgumentParser):
 def moment(text: str) -> float:
     """Epoch seconds. A time with no zone is local."""
     word = text.strip().lower()
-    if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", word):
-        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|min|m|h|d|w)", text.strip()):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2][0]]
     if word in ("today", "yesterday"):
         midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
         return (midnight - timedelta(days=word == "yesterday")).timestamp()
@@ -34,6 +34,19 @@ def moment(text: str) -> float:
         return datetime.fromisoformat(word.upper()).timestamp()
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(f"{text!r} is not a time; use {_TIME}") from None
+
+
+def _last_moment(text: str) -> float:
+    """A whole day counts up to its end."""
+    if re.fullmatch(r"today|yesterday|\d{4}-?\d\d-?\d\d", text.strip().lower()):
+        return (datetime.fromtimestamp(moment(text)) + timedelta(days=1)).timestamp()
+    return moment(text)
+
+
+def _cutoff(text: str) -> float:
+    if re.fullmatch(r"[\d.]+ ?m", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} could be minutes or months; use min or d")
+    return moment(text)
 
 
 def _count(text: str) -> int:
@@ -133,7 +146,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
     prune = command("prune", "delete runs from the log")
     prune.add_argument("--session", type=_word, metavar="ID", help="this session's runs")
-    prune.add_argument("--before", type=moment, metavar="TIME", help=f"runs that began before this: {_TIME}")
+    prune.add_argument("--before", type=_cutoff, metavar="TIME", help=f"runs that began before this: {_TIME}")
     prune.add_argument("--dry-run", action="store_true", help="only say what would go")
 
 
@@ -150,4 +163,6 @@ def _add_filters(parser: argparse.ArgumentParser) -> None:
 def _add_period(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--session", type=_word, metavar="ID", help="only this session")
     parser.add_argument("--since", type=moment, metavar="TIME", help=_TIME)
-    parser.add_argument("--until", type=moment, metavar="TIME", help="the same forms")
+    parser.add_argument(
+        "--until", type=_last_moment, metavar="TIME", help="the same forms; a day is included"
+    )

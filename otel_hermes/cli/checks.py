@@ -122,7 +122,8 @@ def _settings(environment: Environment) -> Iterator[Finding]:
         if name.startswith("OTEL_"):
             if name.endswith("HEADERS"):
                 value = ",".join(
-                    f"{part.partition('=')[0]}={MARK}" if "=" in part else MARK for part in value.split(",")
+                    f"{name_of[0]}{MARK}" if (name_of := re.match(r" *[\w.-]+=", part)) else MARK
+                    for part in value.split(",")
                 )
             value = (
                 re.sub(r"[^/]*(?=@)|(?<=\?).*", MARK, value, count=2) if name.endswith("ENDPOINT") else value

@@ -21,5 +21,6 @@ def run(options: argparse.Namespace) -> int:
         output.print_json({"runs": len(pruning.runs), "calls": pruning.calls, "dry_run": options.dry_run})
     else:
         verb = "Would delete" if options.dry_run else "Deleted"
-        print(f"{verb} {len(pruning.runs)} runs and {pruning.calls} calls.")
+        cutoff = f" from before {output.clock(options.before)}" if options.before else ""
+        print(f"{verb} {len(pruning.runs)} runs and {pruning.calls} calls{cutoff}.")
     return 0

@@ -26,6 +26,7 @@ MAX_DEPTH = 64
 #: More values than this cannot fit in a log value. Shared references can multiply without end.
 _MAX_VALUES = 500_000
 _SHORTEST_SECRET = 6
+_VALUE_KEYS = frozenset(("value", "Value"))
 #: Far below any log limit, however much escaping adds.
 _QUICK_CHARACTERS = 16_384
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
@@ -44,7 +45,7 @@ def needs_nothing(values: list[Any], redactor: Redactor) -> bool:
             texts.append(value)
         elif kind is dict or kind is list:
             if kind is dict:
-                if any(type(key) is not str or is_secret_name(key) for key in value):
+                if any(type(key) is not str or is_secret_name(key) or key in _VALUE_KEYS for key in value):
                     return False
                 texts += value
             values += value.values() if kind is dict else value
@@ -143,9 +144,11 @@ class Cleaner:
 
     def _plain_dict(self, mapping: dict[Any, Any], path: tuple[int, ...]) -> dict[str, Any]:
         plain: dict[str, Any] = {}
+        names_a_secret = _names_a_secret(mapping)
         for key, item in list(mapping.items()):
             key = key if type(key) is str else _key_text(key)
-            if self.redactor.finds_secrets and is_secret_name(key) and not _is_blank(item):
+            secret = is_secret_name(key) or (names_a_secret and key in _VALUE_KEYS)
+            if secret and self.redactor.finds_secrets and not _is_blank(item):
                 self._note(self.redacted)
                 item = MARK
             key = self._text(key)
@@ -166,6 +169,14 @@ def _roughly_fitted(parsed: Any, limit: int) -> Any:
         return bounds.fit(parsed, limit)
     except (UnicodeEncodeError, RecursionError):
         return parsed
+
+
+def _names_a_secret(mapping: dict[Any, Any]) -> bool:
+    """As in {"name": "DB_PASSWORD", "value": ...}."""
+    if _VALUE_KEYS.isdisjoint(mapping):
+        return False
+    names = (mapping.get(key) for key in ("name", "key", "Name", "Key"))
+    return any(type(name) is str and is_secret_name(name) for name in names)
 
 
 def _is_blank(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import json
 import re
@@ -17,10 +18,25 @@ from otel_hermes.content.secrets import MARK, Found, Rule
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:SECRET|PASSWORD|PASSWD|TOKEN|KEY|APIKEY|PAT|DSN)(?:_|$)", re.IGNORECASE
 )
-_ABOUT_A_SECRET = re.compile(
-    r"(?:_(?:FILE|PATH|DIR|URL|URI|ID|NAME|TYPE|MODE|ENV|HEADER|LIMIT|TTL)|SESSION_KEY|PUBLIC_KEY)$",
-    re.IGNORECASE,
+#: Endings of variables that only say something about a secret, such as where it is kept.
+_ABOUT_A_SECRET = (
+    *(
+        "_FILE",
+        "_PATH",
+        "_DIR",
+        "_URL",
+        "_URI",
+        "KEY_ID",
+        "TOKEN_ID",
+        "_NAME",
+        "_TYPE",
+        "_MODE",
+        "_ENV",
+        "_HEADER",
+    ),
+    *("_LIMIT", "_TTL", "HERMES_SESSION_KEY", "PUBLIC_KEY"),
 )
+_HEAD_BYTES = 64
 
 
 def _options() -> Any:
@@ -89,11 +105,26 @@ def redactor_for(variables: Mapping[str, str]) -> Redactor:
 
 @functools.lru_cache(maxsize=16)
 def _redactor(values: frozenset[str]) -> Redactor:
-    spellings = sorted({each for value in values for each in _spellings(value)}, key=len, reverse=True)
+    spellings = {each for value in values for each in _spellings(value)}
     if not spellings:
         return Redactor(secrets.RULES)
-    pattern = "|".join("".join(f"\\x{byte:02x}" for byte in each) for each in spellings)
-    return Redactor([*secrets.RULES, Rule(pattern, lambda _, match: Found(*match.span()))])
+
+    def locate(text: bytes, match: Any) -> Found:
+        start, head = match.start(), match.group()
+        lengths = (_shared_length(each, text, start) for each in spellings if each.startswith(head))
+        return Found(start, start + max(lengths))
+
+    # Only the head of each goes into the pattern, which a whole private key would burst.
+    heads = sorted({each[:_HEAD_BYTES] for each in spellings}, key=len, reverse=True)
+    pattern = "|".join("".join(f"\\x{byte:02x}" for byte in head) for head in heads)
+    return Redactor([*secrets.RULES, Rule(pattern, locate)])
+
+
+def _shared_length(secret: bytes, text: bytes, start: int) -> int:
+    """How much of the secret stands at `start`. A tool may have cut it short."""
+    return bisect.bisect(
+        range(1, len(secret) + 1), False, key=lambda n: not text.startswith(secret[:n], start)
+    )
 
 
 def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
@@ -103,11 +134,11 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
                 key, _, content = header.partition("=")
                 if not key.strip().lower().endswith(("tenant", "dataset", "project", "orgid")):
                     yield from unquote(content).split()[-1:]
-        elif not _ABOUT_A_SECRET.search(name) and (
+        elif not name.upper().endswith(_ABOUT_A_SECRET) and (
             _SECRET_VARIABLE.search(name) or secrets.is_secret_name(name)
         ):
             yield value.strip()
-            yield from (line.strip() for line in value.splitlines() if len(line) >= 16)
+            yield from (line.strip() for line in value.splitlines()[:64] if len(line) >= 16)
 
 
 def _is_distinctive(value: str) -> bool:

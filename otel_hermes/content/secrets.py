@@ -30,7 +30,9 @@ class Rule(NamedTuple):
 _KEY_KINDS = "api|access|secret|private|signing|encryption|master|client|account|auth|licen[sc]e|subscription"
 _STRONG = rf"pass(?:word|wd|phrase)s?|[_-]pass|[_-]pwd|secrets?|(?:{_KEY_KINDS})[_ -]?keys?|[_-]token"
 _WORD = rf"{_STRONG}|token|credentials?|authorization|cookies?|auth|jwt"
-_SUFFIX = r"(?:[_-]?(?:[0-9]{1,3}|hash|value|base|prod|production|staging|dev|test|old|new|confirmation))?"
+_SUFFIX = (
+    r"(?:[_-]?(?:[0-9]{1,3}|hash|value|data|base|prod|production|staging|dev|test|old|new|confirmation))?"
+)
 _KEY = rf"(?i:(?:{_WORD}){_SUFFIX})"
 _QUOTE = r"""\\*["']"""
 _GAP = r"(?:[ \t]|\\+t)*"
@@ -38,7 +40,9 @@ _WIDE_GAP = r"(?:\s|\\+[nrt])*"
 # Where a short prefix such as sk- may begin: not inside a word, but after an escape or a colour code.
 _EDGE = r"(?:^|[^A-Za-z]|\\[nrtbf]|[0-9]m|%[0-9][A-F])"
 
-_SECRET_NAME = re.compile(rf"(?:{_KEY}|(?i:^(?:pass|bearer))|[A-Z0-9]_KEY)$")
+# A page token is no secret, and without it calls for different pages would look the same.
+_CURSOR = re.compile(rb"""(?i:(?:page|next|continuation)[_-]?token)[\\"'\s:=\],]*(?:value)?\Z""")
+_SECRET_NAME = re.compile(rf"(?:{_KEY}|(?i:^(?:pass|bearer|pw))|[A-Z0-9]_KEY)$")
 
 
 def is_secret_name(name: str) -> bool:
@@ -48,7 +52,13 @@ def is_secret_name(name: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _is_secret_ending(ending: str) -> bool:
-    return _SECRET_NAME.search(ending.rstrip()) is not None
+    ending = ending.rstrip()
+    return bool(_SECRET_NAME.search(ending)) and not _CURSOR.search(ending.encode("utf-8", "replace"))
+
+
+def _follows_a_cursor(text: bytes, match: Any) -> bool:
+    start = match.start(1)
+    return _CURSOR.search(text[max(0, start - 60) : start]) is not None
 
 
 def _group(_: bytes, match: Any) -> Found:
@@ -78,6 +88,8 @@ def _line_end(text: bytes, start: int) -> int:
 
 def _under_quoted_key(text: bytes, match: Any) -> Found | None:
     """``"password": VALUE``, where JSON stays JSON."""
+    if _follows_a_cursor(text, match):
+        return None
     quote, opener = match.group(1), match.group(2)
     start, end = match.span(2)
     if opener[-1:] in b"\"'":
@@ -111,8 +123,13 @@ def _container_end(text: bytes, position: int, quote: bytes) -> int:
 def _quoted_value(text: bytes, match: Any) -> Found | None:
     """``password = "VALUE"``."""
     opener, start = match.group(1), match.end()
-    if _AFTER_A_STRING.match(text, start):  # "Enter password: ", where the quote closes a string
+    # In "Enter password: " the quote closes a string.
+    if _AFTER_A_STRING.match(text, start) or _follows_a_cursor(text, match):
         return None
+    if text.startswith(opener * 2, start):  # three quotes
+        start += 2 * len(opener)
+        stop = text.find(opener * 3, start)
+        return Found(start, len(text) if stop < 0 else stop)
     close = _closer(opener).search(text, start, start + 4096)
     stop = close.end() - len(opener) if close else _line_end(text, start)
     return Found(start, stop) if stop > start else None
@@ -122,8 +139,8 @@ def _quoted_value(text: bytes, match: Any) -> Found | None:
 
 _BARE = re.compile(rb"""(?:[^\s"'\\&;,]++|\\++[^nrt"'\s]|[&;,](?![\w.%-]{1,40}=|[\s\\"'&]|\Z))*+""")
 _CODE = re.compile(
-    rb"[$<{%\[]"  # a placeholder
-    rb"|[A-Za-z_][\w.]*[(\[]"  # a call or a subscript
+    rb"[<{%\[]|\$(?![a-z]+[0-9])"  # a placeholder or a variable
+    rb"|[A-Za-z_][A-Za-z_.]*(?:[0-9]+[a-z_.]*)?[(\[]"  # a call or a subscript
     rb"|(?:self|this|cls|args|os|env|process|config|settings|options|request)\."
     rb"|(?i:none|null|nil|undefined|true|false|str|string|bytes|int|bool|any|await|new|required|optional"
     rb"|(?:[a-z]+[_.])*(?:password|passwd|secret|token|api_?key))(?![^\s,;:)\\\"'|])"
@@ -133,7 +150,7 @@ _CODE = re.compile(
 def _bare_value(text: bytes, match: Any) -> Found | None:
     """``PASSWORD=VALUE``, up to the next blank, quote or parameter."""
     start = match.start(1)
-    value = _BARE.match(text, start)
+    value = None if _follows_a_cursor(text, match) else _BARE.match(text, start)
     return Found(start, value.end()) if value and value.end() > start else None
 
 
@@ -143,6 +160,24 @@ def _bare_unless_code(text: bytes, match: Any) -> Found | None:
         return None
     found = _bare_value(text, match)
     return found if found and found.end - found.start >= 4 else None
+
+
+_REST_OF_LINE = re.compile(rb"""(?:(?<=\w)=\\*+"(?![\s,}\]])[^"\r\n]*+"|[^\r\n"'\\])*+""")
+
+
+def _rest_of_line(text: bytes, match: Any) -> Found | None:
+    """A header, which can have quoted parts, or a pass phrase."""
+    start = match.start(1)
+    rest = None if _CODE.match(text[start : start + 80]) else _REST_OF_LINE.match(text, start)
+    return Found(start, rest.end()) if rest else None
+
+
+def _indented_block(text: bytes, match: Any) -> Found:
+    """YAML's ``password: |`` and the lines under it."""
+    lead, end = match.group(1), _line_end(text, match.end())
+    while text.startswith(lead, end):
+        end = _line_end(text, end + len(lead))
+    return Found(match.end(), end)
 
 
 # ---- Shapes
@@ -180,33 +215,57 @@ _URL_PART = r"""[^\s/"\\]"""
 _FLAG = rf"--(?i:[a-z-]*(?:{_STRONG}|token))"
 _ASSIGN = rf"{_GAP}(?:=>|:=|[:=]){_GAP}"
 
+_SLASH = r"\\*/"
+_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
+_QUOTED_KEY = rf"(?:{_KEY}|[A-Z0-9]_KEY|{_QUOTE}(?i:pass|bearer|pw))"
+_SUBSCRIPT_OR_TYPE = rf"(?:{_QUOTE}\]|: ?\w+(?:\[\w+\])?)"
+_USER_INFO = "|".join(
+    (
+        rf"""[^\s/"\\:@?#]*:{_URL_PART}+""",
+        # A password with a slash in it, as against a port and a path.
+        rf"""[^\s/"\\:@?#]+:[0-9]*[^\s/"\\0-9@]{_URL_PART}*(?:/{_URL_PART}+){{1,2}}""",
+        rf"{_TAIL}{{16,}}",
+    )
+)
+_MASKED = r"(?:sk[-_]|gh[pousr]_|github|xox.-|AKIA|AIza|hf_|eyJ|glpat-|xai-|gsk_)[\w-]{0,6}\.\.\.[\w-]{4}"
+
 RULES = (
-    Rule(rf"{_EDGE}({_PREFIXED}|sk-{_TAIL}{{16,}})", _group),
+    # Hermes masks some tokens itself, but leaves their head and tail.
+    Rule(rf"{_EDGE}({_PREFIXED}|sk-{_TAIL}{{16,}}|{_MASKED})", _group),
     Rule(rf"([0-9]{{6,12}}:AA{_TAIL}{{30,}})", _group),  # a Telegram bot
     Rule(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})", _group),
     Rule(r"-----BEGIN[A-Z0-9 ]* PRIVATE KEY(?: BLOCK)?-----", _private_key),
-    Rule(rf"""://((?:[^\s/"\\:@?#]*:[^\s/"\\]+)|[A-Za-z0-9_-]{{16,}})@{_URL_PART}""", _group),
-    Rule(r"""(?i:authorization|cookie)[ \t]*:[ \t]*([^\s"'\\\[][^\r\n"'\\]{3,})""", _group),
+    Rule(rf":{_SLASH}{_SLASH}({_USER_INFO})@{_URL_PART}", _group),
+    # Headers and their schemes
+    Rule(r"""(?i:authorization|cookie)[ \t]*:[ \t]*([^\s"'\\\[][^\r\n"'\\]{3})""", _rest_of_line),
     Rule(r"(?i:bearer)[ \t]+((?:[A-Za-z_.-]*[0-9][\w.~+/-]{5}|[\w.~+/-]{16})[\w.~+/=-]*)", _group),
-    Rule(r"""(?:\s-u|--user)[ =](?:\\*["'])?[\w.@-]*:([^\s"'\\$0-9][^\s"'\\]+)""", _group),
-    Rule(rf"""{_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE}|[\[{{0-9-])""", _under_quoted_key),
-    Rule(rf"""[A-Z0-9]_KEY({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE})""", _under_quoted_key),
+    Rule(r"Basic ([A-Za-z0-9+/]{6,}=+|[A-Za-z]+[0-9][A-Za-z0-9+/]{8,}=*)", _group),
+    Rule(rf"""(?:\s-u ?|--user[ =])(?:{_QUOTE})?[\w.@-]*:([0-9]*[^\s"'\\$0-9][^\s"'\\]*)""", _group),
+    # Values under keys
+    Rule(rf"{_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}([\[{{0-9-])", _under_quoted_key),
+    Rule(rf"{_QUOTED_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE})", _under_quoted_key),
     Rule(
-        rf"(?:(?:{_KEY}|[A-Z0-9]_KEY)(?:{_QUOTE}\]{_GAP}={_GAP}|{_ASSIGN})|{_FLAG} +)({_QUOTE})",
+        rf"{_QUOTED_KEY}{_QUOTE},{_WIDE_GAP}{_QUOTE}[Vv]alue({_QUOTE}):{_WIDE_GAP}({_QUOTE})",
+        _under_quoted_key,
+    ),
+    Rule(
+        rf"(?:(?:{_KEY}|[A-Z0-9]_KEY)(?:{_SUBSCRIPT_OR_TYPE}{_GAP}={_GAP}|{_ASSIGN})[br]?"
+        rf"|{_FLAG} +)({_QUOTE}|`)",
         _quoted_value,
     ),
     Rule(
-        rf"""(?:(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET|TOKEN|_KEY|APIKEY)(?i:{_SUFFIX})="""
+        rf"""(?:(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|; ?P[Ww][Dd]|SECRET|TOKEN|_KEY|APIKEY)(?i:{_SUFFIX})="""
         rf"""|[?&](?i:key|sig|(?:x-[a-z]+-)?signature|[a-z_]*(?:{_WORD}))=)([^\s"'\\$=\[{{])""",
         _bare_value,
     ),
+    Rule(rf"""{_FLAG} +([^\s"'\\-])""", _bare_unless_code),
     Rule(
-        rf"(?:{_FLAG} +)([^\s\"'\\-])",
+        rf"{_KEY}{_ASSIGN}([A-Za-z_.]*[0-9!@#%^*+/~?\x80-\xff-]|[A-Za-z]{{12}}|[A-Za-z_]+\$|\$[a-z]+[0-9])",
         _bare_unless_code,
     ),
-    Rule(
-        rf"{_KEY}{_ASSIGN}([A-Za-z_.]*[0-9!@#%^*+/~?\x80-\xff-]|[A-Za-z]{{12}}|[A-Za-z_]+\$)",
-        _bare_unless_code,
-    ),
-    Rule(rf"(?i:(?:{_STRONG}){_SUFFIX}){_ASSIGN}([A-Za-z_]{{4,}})(?:[\s\"'\\&;,]|$)", _bare_unless_code),
+    Rule(rf"""(?i:(?:{_STRONG}){_SUFFIX}){_ASSIGN}([A-Za-z_]{{4,}})(?:[\s"'\\&;,]|$)""", _bare_unless_code),
+    Rule(r"(?i:pass(?:word|phrase)): +([A-Za-z]+ [A-Za-z]+)", _rest_of_line),
+    Rule(rf"{_KEY}: [|>][-+]?({_BREAK} +)", _indented_block),
+    Rule(rf"(?i:{_STRONG}):{_BREAK} +([A-Za-z]*[0-9][\w+/=.!@-]{{3,}})(?:{_BREAK}|$|{_QUOTE})", _group),
+    Rule(rf"{_KEY}>([^<>\s\\][^<>\r\n]*)<{_SLASH}", _group),
 )

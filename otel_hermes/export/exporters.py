@@ -6,15 +6,16 @@ import functools
 import importlib
 import logging
 import os
+import re
 import threading
 import uuid
 from typing import Any
+from urllib.parse import unquote
 
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.util.re import parse_env_headers
 
 from otel_hermes import __version__, guard
-from otel_hermes.export.targets import Target
+from otel_hermes.export.targets import Target, without_credentials
 
 _PACKAGE = "opentelemetry.exporter.otlp"
 _CLASSES = {
@@ -35,7 +36,7 @@ def _keep_as_cause(record: logging.LogRecord) -> bool:
     exporter = getattr(_sending, "exporter", None)
     if exporter is None or record.levelno < logging.WARNING:
         return True
-    exporter.cause = exporter.cause or record.getMessage()[:300]
+    exporter.cause = exporter.cause or without_credentials(record.getMessage()[:300])
     return False
 
 
@@ -47,7 +48,7 @@ class Exporter:
         )
         for logger in _LOGGERS:
             logging.getLogger(f"{_PACKAGE}.{logger}").addFilter(_keep_as_cause)
-        headers = dict(parse_env_headers(target.headers, liberal=True))
+        headers = _headers(target)
         options: dict[str, Any] = {}
         if target.own:
             # Given no headers, the exporters read the standard variable; newer HTTP ones always do.
@@ -63,10 +64,23 @@ class Exporter:
         try:
             delivered: bool = self.sdk.export(data).name == "SUCCESS"
         except Exception as error:  # older HTTP exporters raise when nothing listens
-            delivered, self.cause = False, guard.describe(error)[:300]
+            delivered, self.cause = False, without_credentials(guard.describe(error)[:300])
         finally:
             _sending.exporter = None
         return delivered
+
+
+def _headers(target: Target) -> dict[str, str]:
+    """The SDK's own parser logs a malformed header whole, credential and all."""
+    headers = {}
+    for header in filter(str.strip, target.headers.split(",")):
+        name, equals, value = (unquote(part).strip() for part in header.partition("="))
+        if equals and re.fullmatch(r"[\w.-]+", name, re.ASCII) and value.isascii() and value.isprintable():
+            headers[name.lower()] = value
+        else:
+            variable = "OTEL_HERMES_HEADERS" if target.own else "OTEL_EXPORTER_OTLP_HEADERS"
+            guard.warn_once(variable, f"{variable} has an entry that is not name=value; it is left out")
+    return headers
 
 
 def _session_sending_only(headers: dict[str, str]) -> Any:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import urlsplit
 
 from otel_hermes import guard
 from otel_hermes.environment import Environment
 
 Signal = Literal["traces", "metrics"]
+
+
+def without_credentials(text: str) -> str:
+    """Also in an address that lacks its scheme, where a URL parser sees none."""
+    return re.sub(r"""[^\s/'"]*@""", "", text)
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,7 @@ class Target:
 
     def __str__(self) -> str:
         """The address without credentials."""
-        url = urlsplit(self.url)
-        shown = (
-            url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl() if url.netloc else self.url
-        )
+        shown = without_credentials(self.url).partition("?")[0]
         return f"{shown} (gRPC)" if self.grpc else shown
 
 

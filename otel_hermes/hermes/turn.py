@@ -196,9 +196,9 @@ class Turn:
             return rejection
         if moment is Moment.INTERRUPT and asked.in_batch:
             return _INTERRUPTED
-        if self._batch_failed or (
-            spoilt and not asked.in_batch and (told is None or told.startswith("Skipped"))
-        ):
+        if self._batch_failed:
+            return Verdict("skipped", "aborted")
+        if spoilt and not asked.in_batch and (told is None or told.startswith("Skipped")):
             return _SIBLING
         if told is not None:  # it ran where we could not see it
             return verdicts.judge_row(call.name, told)

@@ -62,6 +62,8 @@ def judge(tool: str, result: Any, asked_approval: bool = False) -> Verdict:
         return Verdict(
             "blocked", "approval" if asked_approval or tool == "execute_code" else "guardrail", error
         )
+    if tool in _GUARDED_TOOLS and error.startswith(("Write denied:", "Access denied:")):
+        return Verdict("blocked", "guardrail", error)
     if status in _STATUSES and (error or tool in _OWN_STATUS_TOOLS):
         return Verdict("error", _STATUSES[status], error)
     if exit_code in (124, 130) and tool == "terminal" and (stopped := _stopped(result, exit_code)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -95,6 +96,9 @@ class ToolCallLogger:
     ) -> Iterator[_RunningCall]:
         """Time the block and log it. An exception is logged, then raised again."""
         call = _RunningCall(name, {} if args is None else args, call_id, dict(meta or {}))
+        given = asked = call.args
+        with contextlib.suppress(Exception):  # not everything can be copied
+            asked = copy.deepcopy(given)  # the tool may change its arguments
         raised: BaseException | None = None
         started_at, began = time.time(), time.perf_counter()
         try:
@@ -107,7 +111,7 @@ class ToolCallLogger:
             with guard.Guard("ToolCallLogger.record"):
                 self.log(
                     call.name,
-                    call.args,
+                    asked if call.args is given else call.args,
                     call.result,
                     error=call.error if raised is None else raised,
                     call_id=call.call_id,

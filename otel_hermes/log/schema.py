@@ -27,7 +27,7 @@ class LoggedCall(Line, kw_only=True):
     result: Any = None
     started_at: float | None = None
     ended_at: float | None = None
-    call_id: str | None = ""
+    call_id: str | int | None = ""
     error: str | None = ""
     meta: dict[str, Any] = field(default_factory=dict)
     duration_ms: float | None = None

@@ -34,6 +34,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self, responses: Iterable[dict[str, Any]] = ()) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.responses = deque(responses)
+        self.latest: dict[str, Any] = {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def new_agent(self, name: str, **options: Any) -> Any:
@@ -61,7 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.path.endswith("/chat/completions"):
             self._answer(404, {})
         elif self.server.responses:
-            choices = [self.server.responses.popleft()]
+            self.server.latest = self.server.responses.popleft()
+            choices = [self.server.latest]
             self._answer(
                 200,
                 {

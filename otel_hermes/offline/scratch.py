@@ -41,7 +41,7 @@ class Scratch:
 
     @property
     def home(self) -> Path:
-        return self.root / ".hermes"
+        return self.root / "home"
 
     @property
     def work(self) -> Path:

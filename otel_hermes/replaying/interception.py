@@ -58,6 +58,19 @@ def install(executor: Callable[..., None]) -> None:
             setattr(*found, replacements.get(target) or _seal(target, getattr(*found)))
 
 
+def forbid_provider_tools(agent: Any) -> None:
+    """For some providers Hermes swaps `web_search` for one that the provider runs, out of our sight."""
+
+    def checked(send: Callable[..., Any], request: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        for tool in request.get("tools") or ():
+            if (kind := tool.get("type", "function")) not in ("function", "custom"):
+                raise Stop(f"{agent.provider} would run {kind} itself, so the request was not sent")
+        return send(request, *args, **kwargs)
+
+    for name in ("_interruptible_api_call", "_interruptible_streaming_api_call"):
+        setattr(agent, name, functools.partial(checked, getattr(agent, name)))
+
+
 def forbid_programs() -> None:
     """A last line of defence, against a path that a later Hermes may add."""
 

@@ -37,6 +37,10 @@ def draw_up(
         )
     if run.cut_short:
         warnings.append(f"the run ended early ({run.status}), so only its calls are compared")
+    for call in run.unfinished()[:1]:
+        warnings.append(
+            f"the run stopped during call {call.meta['seq']} ({call.name}), so the replay will too"
+        )
     calls = run.own_calls()
     answers = _answers(run)
     for seq, result in results.items():
@@ -108,10 +112,17 @@ def _answers(run: LoggedRun) -> dict[int, dict[str, Any]]:
 
 def _responses(run: LoggedRun) -> Iterator[dict[str, Any]]:
     """Failed requests are left out, and so is text without calls that Hermes went on from."""
+    duplicates = {call.meta["seq"] for call in run.calls if call.error_type == "duplicate"}
     for request in run.requests:
-        if request.calls:
-            calls = [(call.id, call.name, call.arguments or "{") for call in request.calls]
-            yield response(request.text or None, calls, "length" if request.finish_reason == "length" else "")
+        if not request.calls:
+            continue
+        calls = [(call.id, call.name, call.arguments or "{") for call in request.calls]
+        scripted = response(
+            request.text or None, calls, "length" if request.finish_reason == "length" else ""
+        )
+        if "calls" in request.redacted + request.truncated:  # calls that differed may now look the same
+            scripted["duplicates"] = [n for n, call in enumerate(request.calls) if call.seq in duplicates]
+        yield scripted
     if not run.cut_short:
         yield response(run.final_response or "[not captured]")
 
@@ -148,7 +159,7 @@ def _rows(run: LoggedRun) -> Iterator[dict[str, Any]]:
     for request in run.requests:
         if not (calls := [told[call.seq] for call in request.calls if call.seq in told]):
             continue
-        ids = [call.call_id or f"call_{call.meta['seq']}" for call in calls]
+        ids = [str(call.call_id or f"call_{call.meta['seq']}") for call in calls]
         asked = [(id_, call.name, json.dumps(call.args or {})) for id_, call in zip(ids, calls, strict=True)]
         yield response(request.text or "", asked)["message"]
         for id_, call in zip(ids, calls, strict=True):

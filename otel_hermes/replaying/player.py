@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 from collections import defaultdict, deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +84,11 @@ class _Player:
         if self.cut_short and not self.model.responses:
             agent.interrupt()
 
+    def drop_duplicates(self, hermes_own: Callable[[list[Any]], list[Any]], calls: list[Any]) -> list[Any]:
+        if (logged := self.model.latest.get("duplicates")) is None:
+            return hermes_own(calls)
+        return [call for index, call in enumerate(calls) if index not in logged]
+
     def verify(self) -> None:
         """Has the real loop call a real, registered tool, and checks that it was answered without running."""
         from tools.registry import registry
@@ -132,6 +139,9 @@ def play(job: dict[str, Any]) -> dict[str, Any]:
     )
     agent.tools = [{"type": "function", "function": _schema(name, job["answers"])} for name in job["tools"]]
     agent.valid_tool_names = set(job["tools"])
+    if hermes_own := getattr(agent, "_deduplicate_tool_calls", None):
+        agent._deduplicate_tool_calls = functools.partial(player.drop_duplicates, hermes_own)
+    interception.forbid_provider_tools(agent)
     interception.forbid_programs()
     runs.REPLAY_OF.set(job["replay_of"])
     divergence = None

@@ -15,8 +15,8 @@ from support.servers import MODEL
 SUPPORT = Path(__file__).parent
 PROJECT = SUPPORT.parents[1]
 BIN = Path(sys.executable).parent
-_VERSION = next(each.version for each in distributions() if each.name.startswith("hermes-agent"))
-RELEASE = tuple(map(int, re.findall(r"\d+", _VERSION)[:2]))
+HERMES = next(each for each in distributions() if each.name.startswith("hermes-agent"))
+RELEASE = tuple(map(int, re.findall(r"\d+", HERMES.version)[:2]))
 TOOLSETS = ["terminal", "file", "todo", "delegation", "code_execution", "probe"]
 TODO = "todo_list" if RELEASE >= (0, 21) else "todo"
 #: Starts each script that `Home.python` runs.
@@ -49,7 +49,8 @@ def read_lines(folder, kind):
 
 class Home:
     def __init__(self, root, model_url, plugins=("otel-hermes",)):
-        self.root, self.path, self.work = root, root / ".hermes", root / "work"
+        # Not ~/.hermes: under pytest, newer releases take that for the developer's own and refuse it.
+        self.root, self.path, self.work = root, root / "hermes", root / "work"
         self.log = self.path / "otel-hermes"
         self.model_url, self.plugins, self.bin = f"{model_url}/v1", plugins, BIN
         probe = self.path / "plugins" / "probe"
