@@ -293,10 +293,16 @@ def test_a_git_install(tmp_path, model, prompt):
     ):
         subprocess.run(["git", *words], cwd=repository, check=True, capture_output=True)
     use_python_without(home, "otel_hermes")
-    # From 0.22, enabling makes Hermes fetch a Python and the dependencies, and tests reach no outside host.
-    flags = ["--no-deps", "--no-enable"] if RELEASE >= (0, 22) else ["--enable"]
-    home.run("hermes", "plugins", "install", f"file://{repository}/otel_hermes", *flags)
-    if "--no-enable" in flags:
+    if RELEASE < (0, 22):
+        home.run("hermes", "plugins", "install", f"file://{repository}/otel_hermes", "--enable")
+    else:  # its installer downloads a Python, so only its security scan is run, and the folder is copied
+        scan = """
+            from pathlib import Path
+            from tools.plugin_guard import scan_plugin
+            print(scan_plugin(Path(sys.argv[1])).verdict)
+        """
+        assert home.python(scan, repository / "otel_hermes").stdout == "safe\n"
+        shutil.copytree(repository / "otel_hermes", home.path / "plugins" / "otel-hermes")
         home.plugins = ["otel-hermes"]
         home.configure()
     home.run("hermes", "chat", "-q", prompt)

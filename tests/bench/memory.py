@@ -9,11 +9,12 @@ from bench import judge
 
 SCRIPT = """
 import gc, psutil, ssl, time
-ssl.SSLContext.load_verify_locations = lambda *_, **__: None  # most of a run's time otherwise
+from unittest import mock
 for n in range(1, 10_001):
     if n % 100 == 1:  # a gateway makes new agents as sessions come and go
         agent = new_agent(enabled_toolsets=["probe"])
-    agent.run_conversation("again")
+    with mock.patch.object(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None):  # slow
+        agent.run_conversation("again")
     if n in (1000, 10_000):
         time.sleep(1)
         gc.collect()
@@ -38,7 +39,9 @@ def main(scratch):
     ]
     growth = []
     for process in running:
-        early, late = map(json.loads, process.communicate()[0].splitlines())
+        printed, errors = process.communicate()
+        assert process.returncode == 0, errors
+        early, late = map(json.loads, printed.splitlines())
         growth.append([after - before for before, after in zip(early, late, strict=True)])
     (bare_mb, bare_blocks), (our_mb, our_blocks) = growth
     judge(

@@ -1,10 +1,9 @@
 """The reading commands on logs of 100,000 and 1,000,000 calls."""
 
 import json
-import os
 import random
 import subprocess
-import time
+import sys
 
 from support.homes import BIN, PROJECT, read_lines
 
@@ -42,17 +41,18 @@ def generate(folder, calls):
                     tools.write(json.dumps(line, separators=(",", ":")) + "\n")
 
 
+# A child's peak memory starts at its parent's, so a small process does the launching.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def measure(*command):
-    """The least seconds of two runs, and the peak megabytes."""
-    results = []
-    for _ in range(2):
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        assert status == 0, command
-        results.append((time.perf_counter() - began, usage.ru_maxrss / 1024))
-    return min(results)
+    """Seconds, and peak megabytes."""
+    return tuple(map(float, subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]).split()))
 
 
 def main(scratch):

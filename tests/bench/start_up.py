@@ -1,21 +1,24 @@
-"""What the enabled plugin adds to a Hermes command that runs no agent."""
+"""What the enabled plugin adds to Hermes commands that run no agent: the least CPU of the whole process."""
+
+import resource
 
 from support.homes import Home
 
 from bench import judge
 
-SCRIPT = """
-    import time
-    from hermes_cli.plugins import discover_plugins
-    import hermes_cli.main, agent.tool_dispatch_helpers  # what is loaded with or without the plugin
-    began = time.process_time()
-    discover_plugins()
-    print(time.process_time() - began)
-"""
+
+def cpu(home, command):
+    def used():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    home.run("hermes", *command.split())
+    return used() - before
 
 
 def main(scratch):
     homes = [Home(scratch / str(n), "http://127.0.0.1:9", ["otel-hermes"] * n) for n in (0, 1)]
-    rounds = [[float(home.python(SCRIPT).stdout) for home in homes] for _ in range(15)]
-    bare, ours = map(min, zip(*rounds, strict=True))
-    judge("CPU added to plugin discovery", (ours - bare) * 1000, 30, " ms")
+    for command in ("--help", "tools list"):  # only the second loads plugins
+        bare, ours = map(min, zip(*([cpu(home, command) for home in homes] for _ in range(25)), strict=True))
+        judge(f"CPU added to `hermes {command}` ({bare * 1000:.0f} ms)", (ours - bare) * 1000, 30, " ms")
