@@ -44,10 +44,10 @@ def needs_nothing(values: list[Any], redactor: Redactor) -> bool:
         if kind is str:
             texts.append(value)
         elif kind is dict or kind is list:
-            if kind is dict:
-                if any(type(key) is not str or is_secret_name(key) or key in _VALUE_KEYS for key in value):
+            for key in value if kind is dict else ():
+                if type(key) is not str or is_secret_name(key) or key in _VALUE_KEYS:
                     return False
-                texts += value
+                texts.append(key)
             values += value.values() if kind is dict else value
             if len(values) >= most:  # which also rules out depth and cycles
                 return False

@@ -133,7 +133,7 @@ class Turn:
     def claim(self, call_id: Any, name: str, arguments: Any) -> Call | None:
         """The call that Hermes is about to run, with the name and arguments that it runs under."""
         with self._lock:
-            waiting = self._by_id.get(id_key(call_id), deque())
+            waiting = self._by_id[id_key(call_id)]
             while len(waiting) > 1 and waiting[0].claimed:
                 waiting.popleft()
             if (asked := _best_match(waiting, name, arguments, unclaimed=True)) is None:

@@ -32,6 +32,7 @@ class _Envelope(msgspec.Struct):
     results: msgspec.Raw = msgspec.Raw()
 
 
+_SILENT = _Envelope()
 _decode = msgspec.json.Decoder(_Envelope).decode
 # How Hermes words an exception that it caught, and a refusal by one of its own guards.
 _CAUGHT = re.compile(r"(?:\[TOOL_ERROR\] )?(?:Tool execution failed: \w+:|Error executing [\w.-]+: )")
@@ -48,7 +49,7 @@ _STATUSES = {
 
 def judge(tool: str, result: Any, asked_approval: bool = False) -> Verdict:
     said = _envelope(result)
-    if said is None or said.success is True:
+    if said is None or said == _SILENT or said.success is True:
         return SUCCESS
     status = said.status if isinstance(said.status, str) else None
     error = said.error if isinstance(said.error, str) else json.dumps(said.error) if said.error else ""

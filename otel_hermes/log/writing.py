@@ -35,10 +35,13 @@ def encode(record: Record, cleaner: Cleaner, capture: Capture = "all") -> bytes:
         _withhold(line, capture)
     # Nearly every line is clean, and one scan of all its short values says so.
     names = _FREE_TEXT[line.get("type")]
-    long = [name for name in names if type(value := line[name]) is str and len(value) > _SHORT]
-    if not needs_nothing([line[name] for name in names if name not in long], cleaner.redactor):
-        long = list(names)
-    for name in long:
+    short, long = [], []
+    for name in names:
+        if type(value := line[name]) is str and len(value) > _SHORT:
+            long.append(name)
+        elif value is not None:
+            short.append(value)
+    for name in long if needs_nothing(short, cleaner.redactor) else names:
         line[name] = cleaner.field(name, line[name])
     if (calls := line.get("calls")) and (capture == "none" or not _calls_need_nothing(calls, cleaner)):
         room = max(256, min(1 << 20, _ALL_CALLS_BYTES // len(calls)))
