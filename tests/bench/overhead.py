@@ -1,7 +1,9 @@
 """CPU added on the agent's thread: bare Hermes, the fastest peer and otel-hermes, side by side.
 
-Each contender is a live process. They play each load in turn, in a shuffled order, and the least
-time seen counts. A call's cost is the difference between a run with many and a run with one.
+Each contender is a live process. In each round they play each load back to back, in a shuffled
+order, and the median difference from bare Hermes counts. The least time would not do: a shared
+machine has rare fast spells, and one of them would decide a figure.
+A call's cost is the difference between a run with many and a run with one.
 """
 
 import os
@@ -9,13 +11,15 @@ import random
 import subprocess
 from collections import defaultdict
 from pathlib import Path
+from statistics import median, quantiles
+from typing import NamedTuple
 
 from support.homes import PRELUDE, Home
 from support.servers import Collector, Model, call, reply, wait_for
 
 from bench import judge, samples
 
-STARTS, ROUNDS = int(os.environ.get("STARTS", 2)), int(os.environ.get("ROUNDS", 8))
+STARTS, ROUNDS = int(os.environ.get("STARTS", 4)), int(os.environ.get("ROUNDS", 15))
 KINDS = samples.results(50_000)
 #: Responses with calls, calls in each, the result, and messages of 1 KB in the history.
 LOADS = {
@@ -59,6 +63,14 @@ for line in sys.stdin:
 """
 
 
+class Figure(NamedTuple):
+    """A load's cost, less another's, for each of its units."""
+
+    load: str
+    units: int = 1
+    less: str = ""
+
+
 class Contender:
     def __init__(self, name, folder):
         self.name, self.model, self.collector = name, Model(), Collector()
@@ -92,51 +104,65 @@ class Contender:
         return took * 1e6
 
 
-def takes_part(name, load, round_number):
-    """The peer is needed only for the rows that compare with it."""
-    if load == "1001 small":
-        return name in ("bare", "ours") and round_number % 2 == 0
-    return name in ("bare", "ours") or load in ("1 small", "101 small", "8 turns", "31 prose")
+TURN, RUN = Figure("8 turns", 8), Figure("1 small")
+CALL, BIG_CALL = Figure("101 small", 100, "1 small"), Figure("31 prose", 30, "1 small")
+#: What is compared, the two sides, and the highest ratio allowed.
+ROWS = [
+    ("a turn at a 200 KB history", ("ours", TURN), ("peer", TURN), 0.5),
+    ("a whole run with one call", ("ours", RUN), ("peer", RUN), 1.0),
+    ("a 200 B call, no log or content", ("ours, no log or content", CALL), ("peer", CALL), 1.25),
+    ("a 200 B call", ("ours", CALL), ("peer, content on", CALL), 1.5),
+    ("a 50 KB call", ("ours", BIG_CALL), ("peer, content on", BIG_CALL), 3.0),
+    (
+        "a call among 1,000 over among 100",
+        ("ours", Figure("1001 small", 1000, "1 small")),
+        ("ours", CALL),
+        1.25,
+    ),
+    *(
+        (f"50 KB of {kind} over prose", ("ours", BIG_CALL._replace(load=f"31 {kind}")), ("ours", BIG_CALL), 2)
+        for kind in KINDS
+        if kind != "prose"
+    ),
+]
+
+
+def play_rounds(scratch):
+    """For each round, the microseconds by load and contender."""
+    players = defaultdict(lambda: {"bare"})
+    for name, figure in (side for _, *sides, _ in ROWS for side in sides):
+        for load in filter(None, (figure.load, figure.less)):
+            players[load].add(name)
+    for start in range(STARTS):
+        field = {name: Contender(name, scratch / f"{start}-{n}") for n, name in enumerate(CONTENDERS)}
+        for round_number in range(ROUNDS + 1):
+            took = {
+                load: {name: field[name].play(load) for name in random.sample(list(names), len(names))}
+                for load, names in players.items()
+            }
+            if round_number:  # the first only warms up
+                yield took
+        for each in field.values():
+            each.process.communicate()
+
+
+def cost(rounds, name, figure):
+    def added(load):
+        return median(took[load][name] - took[load]["bare"] for took in rounds) if load else 0
+
+    return (added(figure.load) - added(figure.less)) / figure.units
 
 
 def main(scratch):
-    least = defaultdict(lambda: float("inf"))
-    for start in range(STARTS):
-        field = [Contender(name, scratch / f"{start}-{n}") for n, name in enumerate(CONTENDERS)]
-        for round_number in range(ROUNDS + 1):  # the first only warms up
-            for load in LOADS:
-                for each in random.sample(field, len(field)):
-                    if (
-                        takes_part(each.name, load, round_number)
-                        and (took := each.play(load))
-                        and round_number
-                    ):
-                        least[each.name, load] = min(least[each.name, load], took)
-        for each in field:
-            each.process.communicate()
+    rounds = list(play_rounds(scratch))
+    resampled = [random.choices(rounds, k=len(rounds)) for _ in range(500)]
 
-    def added(name, load, units=1, less=None):
-        total = least[name, load] - least["bare", load]
-        return (total - (least[name, less] - least["bare", less] if less else 0)) / units
+    def ratio(rounds, over, under):
+        return cost(rounds, *over) / max(cost(rounds, *under), 1)
 
-    rows = [
-        ("a turn at a 200 KB history", "ours", "peer", 0.5, ("8 turns", 8)),
-        ("a whole run with one call", "ours", "peer", 1.0, ("1 small",)),
-        ("a 200 B call", "ours, no log or content", "peer", 1.25, ("101 small", 100, "1 small")),
-        ("a 200 B call", "ours", "peer, content on", 1.5, ("101 small", 100, "1 small")),
-        ("a 50 KB call", "ours", "peer, content on", 3.0, ("31 prose", 30, "1 small")),
-    ]
-    for what, ours, peer, most, figure in rows:
-        mine, theirs = added(ours, *figure), added(peer, *figure)
-        judge(f"{what}, {ours} ({mine:.0f} us) over {peer} ({theirs:.0f} us)", mine / max(theirs, 1), most)
-    judge(
-        "a call among 1,000 over one among 100",
-        added("ours", "1001 small", 1000, "1 small") / added("ours", "101 small", 100, "1 small"),
-        1.25,
-    )
-    for kind in KINDS.keys() - {"prose"}:
-        judge(
-            f"50 KB of {kind} over prose",
-            added("ours", f"31 {kind}", 30, "1 small") / added("ours", "31 prose", 30, "1 small"),
-            2,
+    for what, over, under, most in ROWS:
+        low, *_, high = quantiles((ratio(each, over, under) for each in resampled), n=20)
+        detail = (
+            f"{cost(rounds, *over):.0f} us over {cost(rounds, *under):.0f} us; 90% in {low:.2f} to {high:.2f}"
         )
+        judge(f"{what} ({detail})", ratio(rounds, over, under), most)

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+from statistics import median
 
 from support.homes import BIN, PROJECT, read_lines
 
@@ -66,9 +67,9 @@ def main(scratch):
         "calls --sort duration",
         "stats",
     ):
-        (short, _), (long, megabytes) = (
-            measure(BIN / "otel-hermes", *words.split(), "--log", log) for log in (small, large)
-        )
+        command = (BIN / "otel-hermes", *words.split(), "--log")
+        short = median(measure(*command, small)[0] for _ in range(5))
+        long, megabytes = measure(*command, large)
         judge(f"{words}: 1,000,000 calls ({long:.1f} s) over 100,000 ({short:.1f} s)", long / short, 11)
         judge(f"{words}: peak memory", megabytes, 200, " MB")
         if words.endswith("--json"):
