@@ -53,11 +53,13 @@ def needs_nothing(values: list[Any], redactor: Redactor) -> bool:
                 return False
         elif not (value is None or kind is bool or ((kind is int or kind is float) and abs(value) < 1e300)):
             return False
-    joined = "\n".join(texts)
+    if len(joined := "\n".join(texts)) >= _QUICK_CHARACTERS:
+        return False
     try:
-        return len(joined) < _QUICK_CHARACTERS and not redactor.suspects(joined.encode())
+        data = joined.encode()
     except UnicodeEncodeError:
         return False
+    return len(data) < _SHORTEST_SECRET or not redactor.suspects(data)
 
 
 class Cleaner:
