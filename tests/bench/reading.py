@@ -4,7 +4,7 @@ import json
 import random
 import subprocess
 import sys
-from statistics import median
+from statistics import mean
 
 from support.homes import BIN, PROJECT, read_lines
 
@@ -68,8 +68,10 @@ def main(scratch):
         "stats",
     ):
         command = (BIN / "otel-hermes", *words.split(), "--log")
-        short = median(measure(*command, small)[0] for _ in range(5))
-        long, megabytes = measure(*command, large)
+        pairs = [
+            (mean(measure(*command, small)[0] for _ in range(5)), *measure(*command, large)) for _ in range(3)
+        ]
+        short, long, megabytes = sorted(pairs, key=lambda pair: pair[1] / pair[0])[1]
         judge(f"{words}: 1,000,000 calls ({long:.1f} s) over 100,000 ({short:.1f} s)", long / short, 11)
         judge(f"{words}: peak memory", megabytes, 200, " MB")
         if words.endswith("--json"):

@@ -1,6 +1,7 @@
 """Redaction takes linear time, also on text made to defeat it."""
 
 import timeit
+from statistics import median
 
 from bench import judge, samples
 from otel_hermes.content.cleaning import Cleaner
@@ -35,12 +36,12 @@ HOSTILE = (
 def main(_scratch):
     redactor = redactor_for({"SOME_TOKEN": "a-value-from-the-environment"})
 
-    def seconds(unit, size):
+    def seconds(unit, size, times):
         text = (unit * (size // len(unit) + 1))[:size]
-        return min(timeit.repeat(lambda: Cleaner(redactor, 1 << 30).field("", text), number=1, repeat=3))
+        return timeit.timeit(lambda: Cleaner(redactor, 1 << 30).field("", text), number=times) / times
 
     ratios = {
-        unit[:30]: seconds(unit, 1_000_000) / seconds(unit, 100_000)
+        unit[:30]: median(seconds(unit, 1_000_000, 1) / seconds(unit, 100_000, 10) for _ in range(7))
         for unit in (*HOSTILE, *samples.results(50_000).values())
     }
     worst = max(ratios, key=ratios.get)

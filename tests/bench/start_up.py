@@ -1,6 +1,8 @@
-"""What the enabled plugin adds to Hermes commands that run no agent: the least CPU of the whole process."""
+"""What the enabled plugin adds to Hermes commands that run no agent: the CPU of whole processes, in pairs."""
 
+import random
 import resource
+from statistics import median, quantiles
 
 from support.homes import Home
 
@@ -20,5 +22,8 @@ def cpu(home, command):
 def main(scratch):
     homes = [Home(scratch / str(n), "http://127.0.0.1:9", ["otel-hermes"] * n) for n in (0, 1)]
     for command in ("--help", "tools list"):  # only the second loads plugins
-        bare, ours = map(min, zip(*([cpu(home, command) for home in homes] for _ in range(25)), strict=True))
-        judge(f"CPU added to `hermes {command}` ({bare * 1000:.0f} ms)", (ours - bare) * 1000, 30, " ms")
+        pairs = [{n: cpu(homes[n], command) * 1000 for n in random.sample((0, 1), 2)} for _ in range(100)]
+        added = [pair[1] - pair[0] for pair in pairs]
+        low, *_, high = quantiles((median(random.choices(added, k=100)) for _ in range(500)), n=20)
+        detail = f"{median(pair[0] for pair in pairs):.0f} ms; 90% in {low:.0f} to {high:.0f}"
+        judge(f"CPU added to `hermes {command}` ({detail})", median(added), 30, " ms")
