@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,16 +27,23 @@ class Environment:
         self._profile_variables = dict(profile_variables)
         self._process_variables = {os.fsdecode(name): os.fsdecode(value) for name, value in self._raw.items()}
         self.variables = {**self._process_variables, **self._profile_variables}
+        # Not `cached_property`: on Python 3.11 it holds a lock, which a forked child can inherit locked.
+        self._settings: settings.Settings | None = None
+        self._redactor: Redactor | None = None
 
-    @functools.cached_property
+    @property
     def settings(self) -> settings.Settings:
-        return settings.read(self.variables, self.home)
+        if self._settings is None:
+            self._settings = settings.read(self.variables, self.home)
+        return self._settings
 
-    @functools.cached_property
+    @property
     def redactor(self) -> Redactor:
-        # A variable that the profile overrides is still a secret.
-        shadowed = {f"_{name}": self._process_variables.get(name, "") for name in self._profile_variables}
-        return redactor_for({**shadowed, **self.variables})
+        if self._redactor is None:
+            # A variable that the profile overrides is still a secret.
+            shadowed = {f"_{name}": self._process_variables.get(name, "") for name in self._profile_variables}
+            self._redactor = redactor_for({**shadowed, **self.variables})
+        return self._redactor
 
     def refreshed(self) -> Environment:
         return self if self._raw == _raw() else current(self.home, self._profile_variables)

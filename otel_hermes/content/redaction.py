@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 import functools
 import json
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -37,6 +39,7 @@ _ABOUT_A_SECRET = (
     *("_LIMIT", "_TTL", "HERMES_SESSION_KEY", "PUBLIC_KEY"),
 )
 _HEAD_BYTES = 64
+_redactors: weakref.WeakSet[Redactor] = weakref.WeakSet()
 
 
 def _options() -> Any:
@@ -58,12 +61,17 @@ class Redactor:
     def __init__(self, rules: Iterable[Rule] = ()) -> None:
         self._rules = (*images.RULES, *rules)
         self.finds_secrets = len(self._rules) > len(images.RULES)
+        #: The rules that may apply to some UTF-8 text; None for the usual text, which is clean.
+        self.suspects: Callable[[bytes], list[int] | None] = self._compile_and_match
+        _redactors.add(self)
+
+    def _compile_and_match(self, text: bytes) -> list[int] | None:
         every_rule = re2.Set.SearchSet(_options())
         for rule in self._rules:
             every_rule.Add(rule.pattern.encode("latin-1"))
         every_rule.Compile()
-        #: The rules that may apply to some UTF-8 text; None for the usual text, which is clean.
         self.suspects = every_rule.Match
+        return self.suspects(text)
 
     def replace(self, text: bytes, suspects: list[int]) -> tuple[bytes, bool, bool]:
         """Return the new text, whether it had a secret, and whether it had an image."""
@@ -82,6 +90,18 @@ class Redactor:
                 kinds.add(is_secret)
             position = max(position, end)
         return b"".join([*pieces, text[position:]]), True in kinds, False in kinds
+
+
+def _after_fork() -> None:
+    """RE2 locks a pattern while it matches, and the thread that was matching is gone."""
+    re2.purge()
+    _compiled.cache_clear()
+    for redactor in _redactors:
+        redactor.suspects = redactor._compile_and_match
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _find(rule: Rule, text: bytes) -> Iterator[Found]:

@@ -28,6 +28,8 @@ _LOGGERS = (
     "proto.http.metric_exporter",
     "proto.http.trace_exporter",
 )
+#: What a first request would import. A child forked in the middle of that could never import them.
+_LATE_IMPORTS = ("netrc", "encodings.idna")
 _sending = threading.local()
 
 
@@ -46,6 +48,8 @@ class Exporter:
         build = getattr(
             importlib.import_module(f"{_PACKAGE}.proto.{'grpc' if target.grpc else 'http'}.{module}"), name
         )
+        for late in _LATE_IMPORTS:
+            importlib.import_module(late)
         for logger in _LOGGERS:
             logging.getLogger(f"{_PACKAGE}.{logger}").addFilter(_keep_as_cause)
         headers = _headers(target)
