@@ -1,6 +1,16 @@
 """Benchmarks. Each figure is a ratio or a difference within one run, printed beside its target."""
 
+import random
+from statistics import quantiles
+
 missed = []
+
+
+def interval(statistic, observations):
+    """The ends of the statistic's 90% bootstrap interval."""
+    resampled = (random.choices(observations, k=len(observations)) for _ in range(500))
+    low, *_, high = quantiles(map(statistic, resampled), n=20)
+    return low, high
 
 
 def judge(what, value, most, unit=""):

@@ -10,14 +10,15 @@ import os
 import random
 import subprocess
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import NamedTuple
 
 from support.homes import PRELUDE, Home
 from support.servers import Collector, Model, call, reply, wait_for
 
-from bench import judge, samples
+from bench import interval, judge, samples
 
 STARTS, ROUNDS = int(os.environ.get("STARTS", 4)), int(os.environ.get("ROUNDS", 15))
 KINDS = samples.results(50_000)
@@ -153,15 +154,14 @@ def cost(rounds, name, figure):
     return (added(figure.load) - added(figure.less)) / figure.units
 
 
+def ratio(rounds, over, under):
+    return cost(rounds, *over) / max(cost(rounds, *under), 1)
+
+
 def main(scratch):
     rounds = list(play_rounds(scratch))
-    resampled = [random.choices(rounds, k=len(rounds)) for _ in range(500)]
-
-    def ratio(rounds, over, under):
-        return cost(rounds, *over) / max(cost(rounds, *under), 1)
-
     for what, over, under, most in ROWS:
-        low, *_, high = quantiles((ratio(each, over, under) for each in resampled), n=20)
+        low, high = interval(partial(ratio, over=over, under=under), rounds)
         detail = (
             f"{cost(rounds, *over):.0f} us over {cost(rounds, *under):.0f} us; 90% in {low:.2f} to {high:.2f}"
         )

@@ -2,11 +2,11 @@
 
 import random
 import resource
-from statistics import median, quantiles
+from statistics import median
 
 from support.homes import Home
 
-from bench import judge
+from bench import interval, judge
 
 
 def cpu(home, command):
@@ -24,6 +24,6 @@ def main(scratch):
     for command in ("--help", "tools list"):  # only the second loads plugins
         pairs = [{n: cpu(homes[n], command) * 1000 for n in random.sample((0, 1), 2)} for _ in range(100)]
         added = [pair[1] - pair[0] for pair in pairs]
-        low, *_, high = quantiles((median(random.choices(added, k=100)) for _ in range(500)), n=20)
+        low, high = interval(median, added)
         detail = f"{median(pair[0] for pair in pairs):.0f} ms; 90% in {low:.0f} to {high:.0f}"
         judge(f"CPU added to `hermes {command}` ({detail})", median(added), 30, " ms")
