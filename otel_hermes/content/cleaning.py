@@ -44,10 +44,11 @@ def needs_nothing(values: list[Any], redactor: Redactor) -> bool:
         if kind is str:
             texts.append(value)
         elif kind is dict or kind is list:
-            for key in value if kind is dict else ():
-                if type(key) is not str or is_secret_name(key) or key in _VALUE_KEYS:
-                    return False
-                texts.append(key)
+            if kind is dict:
+                for key in value:
+                    if type(key) is not str or is_secret_name(key) or key in _VALUE_KEYS:
+                        return False
+                texts += value
             values += value.values() if kind is dict else value
             if len(values) >= most:  # which also rules out depth and cycles
                 return False
