@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from otel_hermes import guard, requirements
+from otel_hermes.base import guard, requirements
 from otel_hermes.hermes import activation
 
 

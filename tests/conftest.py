@@ -14,7 +14,8 @@ from support.homes import Home
 from support.servers import Collector, Model
 from support.stage import Stage
 
-from otel_hermes import HermesInstrumentor, cli, guard
+from otel_hermes import HermesInstrumentor, cli
+from otel_hermes.base import guard
 
 settings.register_profile(
     "seeded",

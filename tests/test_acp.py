@@ -11,8 +11,8 @@ import pytest
 from support.editor import editor
 from support.servers import DONE, call, reply, wait_for
 
-from otel_hermes.acp import matching, store
-from otel_hermes.acp.matching import Timed
+from otel_hermes.hermes.acp import matching, store
+from otel_hermes.hermes.acp.matching import Timed
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

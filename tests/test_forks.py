@@ -52,7 +52,7 @@ def test_a_child_redacts_though_another_thread_was_redacting(home):
 def test_a_child_reads_its_settings_though_another_thread_was_reading_some(home):
     script = """
         import pathlib, signal, threading
-        from otel_hermes import environment
+        from otel_hermes.config import environment
         reading, forked = threading.Event(), threading.Event()
         class Slow(str):
             def strip(self):

@@ -18,7 +18,7 @@ from otel_hermes import HermesInstrumentor
 from otel_hermes.hermes import patching, points
 from otel_hermes.log import layout
 from otel_hermes.log.automatic import DayLog
-from otel_hermes.recording.tracing import OwnTracing
+from otel_hermes.otel.tracing import OwnTracing
 
 NAMES = [point.name for point in points.CORE]
 

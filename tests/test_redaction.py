@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.trace import SpanContext
 
+from otel_hermes.config.environment import Environment
 from otel_hermes.content import bounds
 from otel_hermes.content.cleaning import Cleaner, needs_nothing
 from otel_hermes.content.redaction import redactor_for
-from otel_hermes.environment import Environment
-from otel_hermes.export.building import SpanBuilder
 from otel_hermes.log import parsing, writing
-from otel_hermes.recording.spans import OpenSpan
+from otel_hermes.otel.building import SpanBuilder
+from otel_hermes.otel.spans import OpenSpan
 
 FROM_ENVIRONMENT = 'correct "horse" bättery'
 VARIABLES = {"DB_PASSWORD": FROM_ENVIRONMENT, "OPENAI_API_KEY": "ollama", "OTEL_HERMES_CAPTURE": "all"}

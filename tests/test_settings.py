@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from otel_hermes import settings
+from otel_hermes.config import settings
 
 HOME = Path("/home-of-hermes")
 

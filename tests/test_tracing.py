@@ -15,7 +15,7 @@ from support.servers import DONE, attributes, call, reply, wait_for
 from support.stage import verdicts
 
 from otel_hermes import HermesInstrumentor
-from otel_hermes.export import flushing
+from otel_hermes.otel import flushing
 
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -47,7 +47,7 @@ def play(stage, *calls):
     ],
 )
 def test_the_dict_is_whole_whatever_tracing_does(stage, monkeypatch, variables, provider):
-    from otel_hermes.recording import destinations
+    from otel_hermes.otel import destinations
 
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
@@ -131,7 +131,7 @@ def test_capture(stage, monkeypatch, tool, variables, expected):
 
 @pytest.mark.parametrize("limit", [None, 200])
 def test_long_values_stay_json(stage, monkeypatch, limit):
-    from otel_hermes.recording import destinations
+    from otel_hermes.otel import destinations
 
     monkeypatch.setenv("OTEL_HERMES_CAPTURE", "all")
     if limit:
@@ -216,7 +216,7 @@ def test_a_collector_that_comes_back_gets_what_it_missed(stage):
 
 
 def test_drops_are_counted_in_one_warning(stage, monkeypatch, caplog):
-    from otel_hermes.recording import destinations
+    from otel_hermes.otel import destinations
 
     monkeypatch.setenv("OTEL_BSP_MAX_QUEUE_SIZE", "4")
     destinations._start_afresh()
@@ -229,7 +229,7 @@ def test_drops_are_counted_in_one_warning(stage, monkeypatch, caplog):
 
 
 def test_the_reference_names_every_attribute_and_metric(stage):
-    source = "".join(path.read_text() for path in (PROJECT / "otel_hermes" / "recording").glob("*.py"))
+    source = "".join(path.read_text() for path in (PROJECT / "otel_hermes" / "otel").glob("*.py"))
     in_code = set(re.findall(r'"((?:gen_ai|hermes|error)\.[a-z_.]+)"', source))
     in_docs = set(
         re.findall(r"`((?:gen_ai|hermes|error)\.[a-z_.]+)`", (PROJECT / "docs" / "telemetry.md").read_text())

@@ -9,10 +9,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from otel_hermes import guard, home, requirements
+from otel_hermes.base import guard, requirements
+from otel_hermes.base.errors import Failure, UsageError
+from otel_hermes.base.printable import one_line
 from otel_hermes.cli import arguments
-from otel_hermes.errors import Failure, WrongCall
-from otel_hermes.printable import one_line
+from otel_hermes.config import home
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
         return 0
     except KeyboardInterrupt:
         return 0 if options.otel_command == "tail" else 130
-    except WrongCall as error:
+    except UsageError as error:
         return _fail(2, str(error))
     except FileNotFoundError as error:
         return _fail(2, f"{error.filename} does not exist")

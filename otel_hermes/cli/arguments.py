@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
 from otel_hermes import __version__
-from otel_hermes.printable import one_line
+from otel_hermes.base.printable import one_line
 
 OUTCOMES = ("success", "error", "blocked", "skipped", "retry")
 _RUN = "a run id, a unique prefix of one, a trace id, or 'last'"

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from otel_hermes.cli import output, selecting
-from otel_hermes.log import runs
 from otel_hermes.log.schema import LoggedCall, time_of
 from otel_hermes.log.source import Source
+from otel_hermes.query import runs
 
 _DEFAULT_LIMIT = 50
 
@@ -64,6 +64,6 @@ def _took(call: LoggedCall) -> float:
 def _groups(source: Source, options: argparse.Namespace) -> list[Iterator[LoggedCall]]:
     keeps = selecting.call_filter(options)
     if options.run is None:
-        return [filter(keeps, source.calls(shelf)) for shelf in selecting.shelves_in_period(source, options)]
+        return [filter(keeps, source.calls(files)) for files in selecting.days_in_period(source, options)]
     family = runs.load(source, options.run).with_subagents()
     return [filter(keeps, sorted((call for each in family for call in each.calls), key=time_of))]

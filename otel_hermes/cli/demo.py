@@ -8,14 +8,14 @@ from typing import Any
 
 from rich.console import Console
 
-from otel_hermes import home
+from otel_hermes.base.errors import Failure, UsageError
 from otel_hermes.cli import output, timeline
 from otel_hermes.cli.output import text
-from otel_hermes.errors import Failure, WrongCall
-from otel_hermes.log import runs
+from otel_hermes.config import home
 from otel_hermes.log.source import Source
 from otel_hermes.offline import demo
 from otel_hermes.offline.scratch import scratch
+from otel_hermes.query import runs
 
 
 def run(options: argparse.Namespace) -> int:
@@ -25,7 +25,7 @@ def run(options: argparse.Namespace) -> int:
     with scratch() as place:
         log = Path(options.log).expanduser().absolute() if options.log else place.log
         if log.is_file():
-            raise WrongCall(f"--log needs a folder, and {log} is a file")
+            raise UsageError(f"--log needs a folder, and {log} is a file")
         log.mkdir(parents=True, exist_ok=True)
         demo.prepare(place)
         # Keeping the demo's log must never delete anything that is in that folder already.

@@ -7,8 +7,8 @@ import dataclasses
 from collections.abc import Iterable
 
 from otel_hermes.cli import output, selecting
-from otel_hermes.comparing import compare
-from otel_hermes.log import runs
+from otel_hermes.query import runs
+from otel_hermes.query.diff import compare
 
 _MOST_LINES, _LONGEST_LINE = 400, 2000
 _STYLES = {"-": "red", "+": "green", "@": "dim"}

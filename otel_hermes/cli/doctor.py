@@ -6,8 +6,9 @@ import argparse
 import contextlib
 import sys
 
-from otel_hermes.cli import checks, output
+from otel_hermes.cli import output
 from otel_hermes.cli.output import text
+from otel_hermes.doctor import checks
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 
-from otel_hermes import home
+from otel_hermes.base.errors import Failure, UsageError
+from otel_hermes.base.printable import one_line
 from otel_hermes.cli import output, selecting
-from otel_hermes.environment import Environment
-from otel_hermes.errors import Failure, WrongCall
-from otel_hermes.export import logged, targets
-from otel_hermes.log import runs
-from otel_hermes.printable import one_line
+from otel_hermes.config import home, targets
+from otel_hermes.config.environment import Environment
+from otel_hermes.otel import logged
+from otel_hermes.query import runs
 
 
 def hermes_environment() -> Environment:
@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     if variable := targets.switched_off_by(environment.variables, "traces"):
         raise Failure(f"{variable} has switched export off")
     if (target := targets.target_for(environment, "traces")) is None:
-        raise WrongCall("no endpoint is set: try OTEL_HERMES_ENDPOINT=http://127.0.0.1:4318")
+        raise UsageError("no endpoint is set: try OTEL_HERMES_ENDPOINT=http://127.0.0.1:4318")
     count = logged.send(found, target, environment)
     if options.json:
         output.print_json(

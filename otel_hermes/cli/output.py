@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from otel_hermes.base.printable import one_line
 from otel_hermes.log.schema import Line, LoggedCall, outcome_of, time_of
-from otel_hermes.printable import one_line
 
 if TYPE_CHECKING:
     from rich.console import Console

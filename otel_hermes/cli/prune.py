@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 
+from otel_hermes.base.errors import UsageError
 from otel_hermes.cli import output, selecting
-from otel_hermes.errors import WrongCall
 from otel_hermes.log.pruning import Pruning
 
 
 def run(options: argparse.Namespace) -> int:
     if options.session is None and options.before is None:
-        raise WrongCall("say what to delete, with --session or --before")
+        raise UsageError("say what to delete, with --session or --before")
     if (source := selecting.open_log(options)) is None:
         return 0
     pruning = Pruning(options.session, options.before, options.dry_run)

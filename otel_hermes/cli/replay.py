@@ -6,8 +6,8 @@ import argparse
 import dataclasses
 from pathlib import Path
 
+from otel_hermes.base.errors import UsageError
 from otel_hermes.cli import diff, output, selecting
-from otel_hermes.errors import WrongCall
 from otel_hermes.log.encodings import decode_file
 from otel_hermes.replaying import replay_from
 
@@ -44,6 +44,6 @@ def _read(path: Path) -> str:
     try:
         return decode_file(path.read_bytes())
     except UnicodeDecodeError as error:
-        raise WrongCall(f"{path} is not UTF-8 or UTF-16 text (byte {error.start})") from None
+        raise UsageError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start})") from None
     except OSError as error:
-        raise WrongCall(f"cannot read {path}: {error.strerror}") from None
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None

@@ -11,10 +11,10 @@ from typing import Any
 
 from otel_hermes.cli import output, selecting
 from otel_hermes.cli.output import text
-from otel_hermes.log import runs
-from otel_hermes.log.runs import LoggedRun
 from otel_hermes.log.schema import RunEnd, RunStart, Totals, outcome_of
-from otel_hermes.log.source import Shelf, Source
+from otel_hermes.log.source import DayFiles, Source
+from otel_hermes.query import runs
+from otel_hermes.query.runs import LoggedRun
 
 _DEFAULT_LIMIT = 20
 _ROWS_PER_TABLE = 1000
@@ -28,8 +28,8 @@ def run(options: argparse.Namespace) -> int:
         if options.limit is None and sys.stdout.isatty() and not options.json
         else options.limit
     )
-    shelves = reversed(selecting.shelves_in_period(source, options))
-    found = chain.from_iterable(_summaries(source, shelf, options) for shelf in shelves)
+    days = reversed(selecting.days_in_period(source, options))
+    found = chain.from_iterable(_summaries(source, files, options) for files in days)
     shown, count = islice(found, limit or None), 0
     while True:
         with selecting.progress(source):
@@ -49,12 +49,12 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _summaries(source: Source, shelf: Shelf, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    lines = (line for line in source.run_lines(shelf) if isinstance(line, RunStart | RunEnd))
+def _summaries(source: Source, files: DayFiles, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    lines = (line for line in source.run_lines(files) if isinstance(line, RunStart | RunEnd))
     found = runs.assemble(map(_without_bulk, lines), {})
     outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     if not found or not all(each.end for each in found.values()):  # a run's last line has the counts
-        for call in source.calls(shelf):
+        for call in source.calls(files):
             if (run_id := call.meta["run_id"]) not in found:
                 found[run_id] = LoggedRun(runs.stand_in(call), has_start=False)
             outcomes[run_id][outcome_of(call)] += call.meta.get("parent_seq") is None

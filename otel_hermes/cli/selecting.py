@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from otel_hermes import home
+from otel_hermes.base.errors import UsageError
 from otel_hermes.cli import output
-from otel_hermes.errors import WrongCall
+from otel_hermes.config import home
 from otel_hermes.log import layout
 from otel_hermes.log.schema import LoggedCall, outcome_of, time_of
-from otel_hermes.log.source import Shelf, Source
+from otel_hermes.log.source import DayFiles, Source
 
 _PROGRESS_AFTER_S = 0.5
 
@@ -45,12 +45,12 @@ def open_log(options: argparse.Namespace) -> Source | None:
 
 def require_log(options: argparse.Namespace) -> Source:
     if not options.log and not log_path(options).exists():
-        raise WrongCall(nothing_logged(log_path(options)))
+        raise UsageError(nothing_logged(log_path(options)))
     return Source(log_path(options))
 
 
 def say_none_found(source: Source, what: str) -> None:
-    files = [path for shelf in source.shelves for path in (*shelf.tools, *shelf.runs)]
+    files = [path for files in source.days for path in (*files.tools, *files.runs)]
     output.say(
         f"No {what} match." if any(path.stat().st_size for path in files) else nothing_logged(source.path)
     )
@@ -65,7 +65,7 @@ def progress(source: Source, shown: bool = True) -> Iterator[None]:
     from rich.progress import Progress
 
     bar = Progress(console=output.console(stderr=True), transient=True, redirect_stdout=False)
-    sizes = {path: path.stat().st_size for shelf in source.shelves for path in (*shelf.tools, *shelf.runs)}
+    sizes = {path: path.stat().st_size for files in source.days for path in (*files.tools, *files.runs)}
     task, began = bar.add_task("Reading the log", total=sum(sizes.values())), time.monotonic()
 
     def advance(count: int) -> None:
@@ -88,18 +88,18 @@ def in_period(options: argparse.Namespace, when: float) -> bool:
     )
 
 
-def shelves_in_period(source: Source, options: argparse.Namespace) -> list[Shelf]:
-    def may_hold(shelf: Shelf) -> bool:
-        if shelf.day is None:
+def days_in_period(source: Source, options: argparse.Namespace) -> list[DayFiles]:
+    def may_hold(files: DayFiles) -> bool:
+        if files.day is None:
             return True
-        if options.until is not None and shelf.day > layout.day_of(max(0, options.until)):
+        if options.until is not None and files.day > layout.day_of(max(0, options.until)):
             return False
-        if options.since is None or shelf.day >= layout.day_of(max(0, options.since - 86400)):
+        if options.since is None or files.day >= layout.day_of(max(0, options.since - 86400)):
             return True
         # A long run goes on writing to the files of the day when it began.
-        return any(path.stat().st_mtime >= options.since for path in (*shelf.tools, *shelf.runs))
+        return any(path.stat().st_mtime >= options.since for path in (*files.tools, *files.runs))
 
-    return list(filter(may_hold, source.shelves))
+    return list(filter(may_hold, source.days))
 
 
 def call_filter(options: argparse.Namespace) -> Callable[[LoggedCall], bool]:

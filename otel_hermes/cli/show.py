@@ -6,12 +6,12 @@ import argparse
 import json
 from typing import Any
 
+from otel_hermes.base.errors import UsageError
+from otel_hermes.base.printable import block
 from otel_hermes.cli import output, selecting, timeline
-from otel_hermes.errors import WrongCall
-from otel_hermes.log import runs
-from otel_hermes.log.runs import LoggedRun
 from otel_hermes.log.schema import LoggedCall, full_outcome, outcome_of
-from otel_hermes.printable import block
+from otel_hermes.query import runs
+from otel_hermes.query.runs import LoggedRun
 
 
 def run(options: argparse.Namespace) -> int:
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
         return 0
     calls = [*found.calls, *found.unfinished()]
     if (call := next((each for each in calls if each.meta["seq"] == options.seq), None)) is None:
-        raise WrongCall(
+        raise UsageError(
             f"run {found.run_id} has no call {options.seq}; `otel-hermes show {options.run}` lists its calls"
         )
     if options.json:

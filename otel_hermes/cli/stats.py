@@ -12,7 +12,7 @@ from typing import Any
 from otel_hermes.cli import output, selecting
 from otel_hermes.cli.output import text
 from otel_hermes.log.schema import ModelLine, RunEnd, RunStart, outcome_of
-from otel_hermes.log.source import Shelf, Source
+from otel_hermes.log.source import DayFiles, Source
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "total_tokens")
 
@@ -48,14 +48,14 @@ def run(options: argparse.Namespace) -> int:
     )
     keeps = selecting.call_filter(options)
     with selecting.progress(source):
-        for shelf in selecting.shelves_in_period(source, options):
-            for call in filter(keeps, source.calls(shelf)):
+        for files in selecting.days_in_period(source, options):
+            for call in filter(keeps, source.calls(files)):
                 if not call.meta.get("replay_of"):  # no tool ran
                     tool = tools[call.name]
                     tool.outcomes[outcome_of(call)] += 1
                     if call.duration_ms is not None:
                         tool.durations.append(call.duration_ms)
-            _add_usage(source, shelf, options, models)
+            _add_usage(source, files, options, models)
     by_tool = sorted(
         (tool.summary(name) for name, tool in tools.items()), key=lambda row: (-row["count"], row["tool"])
     )
@@ -75,12 +75,12 @@ def _add(totals: dict[str, Any], name: str, amount: float | None) -> None:
 
 
 def _add_usage(
-    source: Source, shelf: Shelf, options: argparse.Namespace, models: defaultdict[str, dict[str, Any]]
+    source: Source, files: DayFiles, options: argparse.Namespace, models: defaultdict[str, dict[str, Any]]
 ) -> None:
     """Tokens go by request, as a run can fall back to another model. Cost is known by run only."""
     left_out: set[str] = set()
     used: defaultdict[str, set[str]] = defaultdict(set)
-    for line in source.run_lines(shelf):
+    for line in source.run_lines(files):
         if isinstance(line, RunStart):
             if options.session not in (None, line.session_id) or not selecting.in_period(
                 options, line.started_at

@@ -10,8 +10,8 @@ from rich.console import Console
 
 from otel_hermes.cli import output
 from otel_hermes.cli.output import text
-from otel_hermes.log.runs import LoggedRun
 from otel_hermes.log.schema import LoggedCall, ModelLine, Totals, outcome_of, time_of
+from otel_hermes.query.runs import LoggedRun
 
 
 class _Row(NamedTuple):

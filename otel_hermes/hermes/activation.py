@@ -12,7 +12,7 @@ import sys
 import threading
 from typing import Any
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 from otel_hermes.hermes import imports, patching
 
 #: The tracer and meter providers that were passed in.

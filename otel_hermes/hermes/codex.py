@@ -7,20 +7,20 @@ from typing import Any
 
 from otel_hermes.hermes import text, usage
 from otel_hermes.hermes.patching import After, argument
-from otel_hermes.hermes.state import WATCH
+from otel_hermes.hermes.state import RUN
 from otel_hermes.recording.run import Call, Run
 from otel_hermes.records import Verdict
 
 
 def item(_projector: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    watch, note = WATCH.get(), argument(args, kwargs, 0, "notification")
-    if watch is None or note.get("method") not in ("item/started", "item/completed"):
+    context, note = RUN.get(), argument(args, kwargs, 0, "notification")
+    if context is None or note.get("method") not in ("item/started", "item/completed"):
         return None
     subject = (note.get("params") or {}).get("item") or {}
     if note["method"] == "item/started":
-        watch.codex_items[str(subject.get("id"))] = now()
+        context.codex_items[str(subject.get("id"))] = now()
         return None
-    run, began = watch.run, watch.codex_items.pop(str(subject.get("id")), None)
+    run, began = context.run, context.codex_items.pop(str(subject.get("id")), None)
 
     def after(projection: Any, _error: BaseException | None) -> None:
         rows = getattr(projection, "messages", ())

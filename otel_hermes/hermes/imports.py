@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 
 _waiting: dict[str, Callable[[], None]] = {}
 

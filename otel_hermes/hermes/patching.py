@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 
 #: Called with what the function returned, and with what it raised.
 After = Callable[[Any, BaseException | None], None]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from otel_hermes import guard
-from otel_hermes.acp import frames
-from otel_hermes.export import flushing
+from otel_hermes.base import guard
 from otel_hermes.hermes import activation, codex, imports, patching, requests, runs, tools
+from otel_hermes.hermes.acp import frames
 from otel_hermes.hermes.patching import Point
+from otel_hermes.otel import flushing
 
 _AGENT = "run_agent:AIAgent"
 _MIDDLEWARE = "agent.tool_executor:_run_agent_tool_execution_middleware"

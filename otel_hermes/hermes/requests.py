@@ -5,20 +5,20 @@ from __future__ import annotations
 from time import perf_counter_ns as now
 from typing import Any
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 from otel_hermes.hermes import state, text, usage
 from otel_hermes.hermes.patching import After, argument
-from otel_hermes.hermes.state import Watch
-from otel_hermes.hermes.turn import Moment, Turn
+from otel_hermes.hermes.state import RunContext
+from otel_hermes.hermes.turn import CloseReason, Turn
 from otel_hermes.records import Record
 
 
 def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    watch = state.watch_of(agent)
-    if watch is None or watch.in_request:  # the streaming method can call the plain one
+    context = state.context_of(agent)
+    if context is None or context.in_request:  # the streaming method can call the plain one
         return None
-    close_turn(watch, Moment.NEXT_REQUEST)
-    sent = watch.run.begin_request(text.attribute(agent, "model") or "", text.attribute(agent, "provider"))
+    close_turn(context, CloseReason.NEXT_REQUEST)
+    sent = context.run.begin_request(text.attribute(agent, "model") or "", text.attribute(agent, "provider"))
     if on_first_delta := kwargs.get("on_first_delta"):
 
         def first_delta(*args: Any, **kwargs: Any) -> Any:
@@ -27,16 +27,16 @@ def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After
 
         kwargs["on_first_delta"] = first_delta
     restore_span = state.make_current(sent.span)
-    watch.in_request = True
+    context.in_request = True
 
     def after(response: Any, error: BaseException | None) -> None:
         ended, fields = now(), {}
-        watch.in_request = False
+        context.in_request = False
         restore_span()
         try:
-            fields = _failure(error) if error else _read(watch, agent, response)
+            fields = _failure(error) if error else _read(context, agent, response)
         finally:
-            watch.run.end_request(sent, ended, fields)
+            context.run.end_request(sent, ended, fields)
 
     return after
 
@@ -44,9 +44,9 @@ def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After
 def kept_response(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
     """Hermes builds a history row for a response once it has repaired and thinned out its calls."""
     calls = getattr(argument(args, kwargs, 0, "assistant_message"), "tool_calls", None)
-    if not calls or (watch := state.watch_of(agent)) is None:
+    if not calls or (context := state.context_of(agent)) is None:
         return None
-    turn = turn_for(watch, calls)
+    turn = turn_for(context, calls)
 
     def after(row: Any, _error: BaseException | None) -> None:
         turn.row = row
@@ -54,36 +54,40 @@ def kept_response(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     return after
 
 
-def turn_for(watch: Watch, tool_calls: list[Any]) -> Turn:
+def turn_for(context: RunContext, tool_calls: list[Any]) -> Turn:
     """The turn that these calls belong to. Middleware and scripted openings make turns that we never saw."""
-    count_cost(watch)
-    if watch.turn is None or watch.turn.batch_begun:
-        close_turn(watch, Moment.NEXT_REQUEST)
-        watch.run.turns += 1
-        watch.run.add_message("")
-        watch.turn = Turn(watch, None)
-    watch.turn.keep(tool_calls)
-    return watch.turn
+    count_cost(context)
+    if context.turn is None or context.turn.batch_begun:
+        close_turn(context, CloseReason.NEXT_REQUEST)
+        context.run.turns += 1
+        context.run.add_message("")
+        context.turn = Turn(context, None)
+    context.turn.keep(tool_calls)
+    return context.turn
 
 
-def close_turn(watch: Watch, moment: Moment) -> None:
-    count_cost(watch)
-    turn, watch.turn = watch.turn, None
+def close_turn(context: RunContext, reason: CloseReason) -> None:
+    count_cost(context)
+    turn, context.turn = context.turn, None
     if turn is not None:
-        turn.close(moment, watch.messages, getattr(watch.agent, "_session_messages", None))
+        turn.close(reason, context.messages, getattr(context.agent, "_session_messages", None))
 
 
-def count_cost(watch: Watch) -> None:
+def count_cost(context: RunContext) -> None:
     """Hermes keeps one total for the agent, into which it also adds subagents.
 
     So only the rise between a response and the next thing that the loop does is this run's.
     """
-    if watch.unpriced is None:
+    if context.unpriced is None:
         return
-    (cost_before, priced_before), (cost, priced), watch.unpriced = watch.unpriced, _totals(watch.agent), None
-    status = getattr(watch.agent, "session_cost_status", "unknown")
+    (cost_before, priced_before), (cost, priced), context.unpriced = (
+        context.unpriced,
+        _totals(context.agent),
+        None,
+    )
+    status = getattr(context.agent, "session_cost_status", "unknown")
     if cost > cost_before or (priced > priced_before and status != "unknown"):
-        watch.run.cost = round((watch.run.cost or 0.0) + cost - cost_before, 10)
+        context.run.cost = round((context.run.cost or 0.0) + cost - cost_before, 10)
 
 
 def _totals(agent: Any) -> tuple[float, int]:
@@ -94,14 +98,14 @@ def _failure(error: BaseException) -> Record:
     return {"error_type": type(error).__name__, "error": guard.describe(error)}
 
 
-def _read(watch: Watch, agent: Any, response: Any) -> Record:
+def _read(context: RunContext, agent: Any, response: Any) -> Record:
     """Hermes' own transport reads the response, so every `api_mode` looks the same."""
     fields = {
         "response_model": text.attribute(response, "model"),
         "response_id": text.attribute(response, "id"),
         "usage": usage.read(getattr(response, "usage", None)),
     }
-    watch.unpriced = _totals(agent) if fields["usage"] else None
+    context.unpriced = _totals(agent) if fields["usage"] else None
     normalize = agent._get_transport().normalize_response
     options = {"strip_tool_prefix": True} if getattr(agent, "_is_anthropic_oauth", False) else {}
     try:
@@ -110,16 +114,16 @@ def _read(watch: Watch, agent: Any, response: Any) -> Record:
         return {**fields, **_failure(error), "error_type": "invalid_response"}
     said = text.of_content(message.content)
     finish_reason = text.attribute(message, "finish_reason")
-    watch.run.turns += 1
-    watch.run.add_message(said)
-    watch.turn = turn = Turn(watch, finish_reason)
+    context.run.turns += 1
+    context.run.add_message(said)
+    context.turn = turn = Turn(context, finish_reason)
     for call in message.tool_calls or ():
         turn.ask(call.id, call.function.name, call.function.arguments)
     for name in vars(response).get("_dropped_tool_names") or () if hasattr(response, "__dict__") else ():
         turn.ask("", name, None, cut_off=True)  # the stream broke off in the middle of the call
     return {
         **fields,
-        "turn": watch.run.turns,
+        "turn": context.run.turns,
         "finish_reason": finish_reason,
         "text": said,
         "calls": turn.as_sent,

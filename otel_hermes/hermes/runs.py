@@ -14,13 +14,15 @@ from typing import Any
 from opentelemetry import context as contexts
 from opentelemetry import trace
 
-from otel_hermes import __version__, environment, guard, records
-from otel_hermes.acp import frames
+from otel_hermes import __version__, records
+from otel_hermes.base import guard
+from otel_hermes.config import environment
 from otel_hermes.hermes import codex, requests, state, text
+from otel_hermes.hermes.acp import frames
 from otel_hermes.hermes.patching import After, argument
-from otel_hermes.hermes.state import BATCH, CALL, WATCH, Watch
-from otel_hermes.hermes.turn import Moment
-from otel_hermes.recording import destinations
+from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
+from otel_hermes.hermes.turn import CloseReason
+from otel_hermes.otel import destinations
 from otel_hermes.recording.run import Call, Ending, Run
 
 #: The id of the logged run that the next run replays.
@@ -44,7 +46,7 @@ def wind_down() -> None:
 
 
 def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
-    outer, parent = WATCH.get(), _delegated.pop(agent, None) if _delegated else None
+    outer, parent = RUN.get(), _delegated.pop(agent, None) if _delegated else None
     if parent is None and (call := CALL.get()) and not call.settled:
         parent = call
     caller = contexts.get_current()
@@ -57,25 +59,25 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
     facts["kind"] = kind = _kind(agent, parent)
     related = parent.run if parent else outer.run if outer and kind == "review" else None
     facts["parent_run_id"] = related.run_id if related else None
-    watch = Watch(agent, Run(current, facts, parent, caller))
+    context = RunContext(agent, Run(current, facts, parent, caller))
     if kind == "user" and facts["platform"] == "acp":
         with guard.Guard("ACP timing"):
             prompt = kwargs.get("persist_user_message") or argument(args, kwargs, 0, "user_message")
-            watch.acp = frames.attach(watch.run, agent, argument(args, kwargs, 3, "task_id"), prompt)
-    state.running[id(agent)] = watch
-    tokens = WATCH.set(watch), BATCH.set(None), CALL.set(None)
-    restore_span = state.make_current(watch.run.span)
+            context.acp = frames.attach(context.run, agent, argument(args, kwargs, 3, "task_id"), prompt)
+    state.running[id(agent)] = context
+    tokens = RUN.set(context), BATCH.set(None), CALL.set(None)
+    restore_span = state.make_current(context.run.span)
 
     def after(result: Any, error: BaseException | None) -> None:
         restore_span()
         for token in tokens:
             token.var.reset(token)  # type: ignore[arg-type]
-        if state.running.get(id(agent)) is watch:
+        if state.running.get(id(agent)) is context:
             del state.running[id(agent)]
         try:
-            keys = _finish(watch, result if isinstance(result, dict) else {}, error)
+            keys = _finish(context, result if isinstance(result, dict) else {}, error)
         finally:
-            watch.agent = watch.turn = watch.messages = watch.acp = None
+            context.agent = context.turn = context.messages = context.acp = None
         records.remember(agent, keys)
         if isinstance(result, dict):
             for key, value in keys.items():
@@ -96,19 +98,19 @@ def subagent(_instance: Any, _args: tuple[Any, ...], _kwargs: dict[str, Any]) ->
 
 
 def compression(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    if (watch := state.watch_of(agent)) is None:
+    if (context := state.context_of(agent)) is None:
         return None
-    watch.messages = argument(args, kwargs, 0, "messages")
-    requests.close_turn(watch, Moment.NEXT_REQUEST)
+    context.messages = argument(args, kwargs, 0, "messages")
+    requests.close_turn(context, CloseReason.NEXT_REQUEST)
 
     def after(result: Any, _error: BaseException | None) -> None:
         if isinstance(result, tuple) and isinstance(result[0], list):
-            watch.messages = result[0]
+            context.messages = result[0]
 
     return after
 
 
-def _is_within(outer: Watch, caller: contexts.Context) -> bool:
+def _is_within(outer: RunContext, caller: contexts.Context) -> bool:
     return trace.get_current_span(caller).get_span_context().trace_id == outer.run.span.ids.trace_id
 
 
@@ -165,22 +167,22 @@ def _versions() -> dict[str, str | None]:
     return {"hermes": hermes and str(hermes), "otel_hermes": __version__, "python": platform.python_version()}
 
 
-def _finish(watch: Watch, result: dict[str, Any], error: BaseException | None) -> records.RunKeys:
-    agent = watch.agent
-    reason = _finish_reason(result, error, watch.run.fold.last_finish_reason)
+def _finish(context: RunContext, result: dict[str, Any], error: BaseException | None) -> records.RunKeys:
+    agent = context.agent
+    reason = _finish_reason(result, error, context.run.fold.last_finish_reason)
     if isinstance(result.get("messages"), list):
-        watch.messages = result["messages"]
+        context.messages = result["messages"]
     with guard.Guard("settling a run's last calls"):
-        moments = {"interrupted": Moment.INTERRUPT, "max_iterations": Moment.LIMIT}
-        requests.close_turn(watch, moments.get(reason or "", Moment.END))
+        close_reasons = {"interrupted": CloseReason.INTERRUPT, "max_iterations": CloseReason.LIMIT}
+        requests.close_turn(context, close_reasons.get(reason or "", CloseReason.END))
         if getattr(agent, "api_mode", None) == "codex_app_server":
-            codex.count_usage(watch.run, result)
+            codex.count_usage(context.run, result)
     error_type = message = None
     if reason != "interrupted" and (error or reason == "error" or result.get("error")):
         error_type = type(error).__name__ if error else reason
         message = guard.describe(error) if error else text.of_content(result.get("error")) or None
     answer = result.get("final_response")
-    return watch.run.finish(
+    return context.run.finish(
         Ending(
             model=text.attribute(agent, "model"),
             provider=text.attribute(agent, "provider"),

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as contexts
 
+from otel_hermes.otel.spans import OpenSpan
 from otel_hermes.recording.run import Call, Run
-from otel_hermes.recording.spans import OpenSpan
 
 if TYPE_CHECKING:
-    from otel_hermes.acp.frames import LiveTiming
+    from otel_hermes.hermes.acp.frames import LiveTiming
     from otel_hermes.hermes.turn import Turn
 
 
 @dataclass(slots=True, eq=False)
-class Watch:
+class RunContext:
     """What we know of Hermes' side of one run."""
 
     #: None once the run is over, when a copied context may still hold this.
@@ -35,25 +35,25 @@ class Watch:
     codex_items: dict[str, int] = field(default_factory=dict)
 
 
-WATCH: ContextVar[Watch | None] = ContextVar("otel_hermes_run", default=None)
+RUN: ContextVar[RunContext | None] = ContextVar("otel_hermes_run", default=None)
 #: The turn whose batch started this code. A late worker must not claim a call of the next one.
 BATCH: ContextVar[Turn | None] = ContextVar("otel_hermes_batch", default=None)
 CALL: ContextVar[Call | None] = ContextVar("otel_hermes_call", default=None)
 
 #: By the agent's id, for code that Hermes runs on a thread without the run's context.
-running: dict[int, Watch] = {}
+running: dict[int, RunContext] = {}
 
 
-def watch_of(agent: Any) -> Watch | None:
-    watch = WATCH.get()
-    return watch if watch and watch.agent is agent else running.get(id(agent))
+def context_of(agent: Any) -> RunContext | None:
+    context = RUN.get()
+    return context if context and context.agent is agent else running.get(id(agent))
 
 
 def current_turn() -> Turn | None:
     if turn := BATCH.get():
         return turn
-    watch = WATCH.get()
-    return watch.turn if watch else None
+    context = RUN.get()
+    return context.turn if context else None
 
 
 def make_current(span: OpenSpan | None) -> Callable[[], None]:

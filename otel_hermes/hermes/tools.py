@@ -5,7 +5,7 @@ from __future__ import annotations
 from time import perf_counter_ns as now
 from typing import Any
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 from otel_hermes.hermes import patching, requests, state, text, verdicts
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL
@@ -21,11 +21,11 @@ _REFUSALS = {
 
 
 def batch(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    if (watch := state.watch_of(agent)) is None:
+    if (context := state.context_of(agent)) is None:
         return None
     calls = argument(args, kwargs, 0, "assistant_message").tool_calls
-    messages = watch.messages = argument(args, kwargs, 1, "messages")
-    turn = requests.turn_for(watch, calls)
+    messages = context.messages = argument(args, kwargs, 1, "messages")
+    turn = requests.turn_for(context, calls)
     turn.begin_batch(calls, messages)
     token = BATCH.set(turn)
 

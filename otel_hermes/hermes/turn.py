@@ -17,10 +17,10 @@ from otel_hermes.recording.run import Call
 from otel_hermes.records import Verdict
 
 if TYPE_CHECKING:
-    from otel_hermes.hermes.state import Watch
+    from otel_hermes.hermes.state import RunContext
 
 
-class Moment(enum.Enum):
+class CloseReason(enum.Enum):
     """When the calls that are still open get settled."""
 
     NEXT_REQUEST = enum.auto()
@@ -30,7 +30,7 @@ class Moment(enum.Enum):
 
 
 @dataclass(slots=True, eq=False)
-class Asked:
+class RequestedCall:
     """A call as it stands in the history, before Tool Search unwraps it."""
 
     call: Call
@@ -47,13 +47,13 @@ def id_key(call_id: Any) -> str:
 
 
 class Turn:
-    def __init__(self, watch: Watch, finish_reason: str | None) -> None:
-        self._run, self._agent, self._acp = watch.run, watch.agent, watch.acp
+    def __init__(self, context: RunContext, finish_reason: str | None) -> None:
+        self._run, self._agent, self._acp = context.run, context.agent, context.acp
         self._finish_reason = finish_reason
         self._lock = threading.Lock()
-        self._by_object: dict[int, tuple[Any, Asked]] = {}
-        self._by_id: defaultdict[str, deque[Asked]] = defaultdict(deque)
-        self.asked: list[Asked] = []
+        self._by_object: dict[int, tuple[Any, RequestedCall]] = {}
+        self._by_id: defaultdict[str, deque[RequestedCall]] = defaultdict(deque)
+        self.asked: list[RequestedCall] = []
         #: The calls as the model sent them, for the log.
         self.as_sent: list[dict[str, Any]] = []
         #: The response's row in the history, if Hermes kept it.
@@ -61,7 +61,7 @@ class Turn:
         self.batch_begun = False
         self._batch_failed = False
 
-    def ask(self, call_id: Any, name: Any, arguments: Any, cut_off: bool = False) -> Asked:
+    def ask(self, call_id: Any, name: Any, arguments: Any, cut_off: bool = False) -> RequestedCall:
         call_id, name, written = str(call_id or ""), str(name or ""), text.of_arguments(arguments)
         parsed = None if cut_off else text.parse_arguments(written)
         call = self._run.ask(
@@ -75,7 +75,7 @@ class Turn:
             repair = getattr(self._agent, "_repair_tool_call", None)
             call.name = (repair(name) if repair else None) or name
             call.known = call.name in valid
-        self.asked.append(asked := Asked(call, call.name, written))
+        self.asked.append(asked := RequestedCall(call, call.name, written))
         return asked
 
     # ---- Before the tools run
@@ -107,7 +107,7 @@ class Turn:
             elif self._acp:
                 self._acp.expect(asked)
 
-    def _why_dropped(self, dropped: Asked) -> Verdict:
+    def _why_dropped(self, dropped: RequestedCall) -> Verdict:
         call = dropped.call
         repeats = any(
             each.kept
@@ -162,51 +162,55 @@ class Turn:
             self._batch_failed = True
         else:
             interrupted = error is not None or getattr(self._agent, "_interrupt_requested", False)
-            self.close(Moment.INTERRUPT if interrupted else Moment.END, messages)
+            self.close(CloseReason.INTERRUPT if interrupted else CloseReason.END, messages)
 
-    def close(self, moment: Moment, *histories: Any) -> None:
+    def close(self, reason: CloseReason, *histories: Any) -> None:
         left = [asked for asked in self.asked if not asked.call.settled]
         if not left and not self._acp:
             return
         told = next(filter(None, map(self._told, histories)), {})
-        spoilt = any(_rejection(asked.call, "error") for asked in self.asked)
+        has_rejected_call = any(_rejection(asked.call, "error") for asked in self.asked)
         for asked in left:
             self._run.settle(
-                asked.call, self._last_word(asked, told.get(asked), moment, spoilt), told.get(asked)
+                asked.call,
+                self._final_verdict(asked, told.get(asked), reason, has_rejected_call),
+                told.get(asked),
             )
         if self._acp:
             self._acp.note_rows(told)
             self._acp = None
 
-    def _last_word(self, asked: Asked, told: str | None, moment: Moment, spoilt: bool) -> Verdict:
+    def _final_verdict(
+        self, asked: RequestedCall, told: str | None, reason: CloseReason, has_rejected_call: bool
+    ) -> Verdict:
         call = asked.call
         if call.started is not None:
             return Verdict("error", "cancelled")
-        if told is None and moment is Moment.NEXT_REQUEST and not asked.in_batch:
+        if told is None and reason is CloseReason.NEXT_REQUEST and not asked.in_batch:
             cut = self._finish_reason in ("length", "incomplete")
             return _rejection(call, "retry") or Verdict(
-                "retry", "sibling" if spoilt else "truncated" if cut else "discarded"
+                "retry", "sibling" if has_rejected_call else "truncated" if cut else "discarded"
             )
         skipped = told is not None and told.startswith(
             ("[Tool execution cancelled", "[Tool execution skipped")
         )
-        if skipped or (told is None and moment is Moment.INTERRUPT):
+        if skipped or (told is None and reason is CloseReason.INTERRUPT):
             return _INTERRUPTED
         if rejection := _rejection(call, "error"):
             return rejection
-        if moment is Moment.INTERRUPT and asked.in_batch:
+        if reason is CloseReason.INTERRUPT and asked.in_batch:
             return _INTERRUPTED
         if self._batch_failed:
             return Verdict("skipped", "aborted")
-        if spoilt and not asked.in_batch and (told is None or told.startswith("Skipped")):
+        if has_rejected_call and not asked.in_batch and (told is None or told.startswith("Skipped")):
             return _SIBLING
         if told is not None:  # it ran where we could not see it
             return verdicts.judge_row(call.name, told)
-        if moment is Moment.LIMIT:
+        if reason is CloseReason.LIMIT:
             return Verdict("skipped", "limit")
         return Verdict("skipped", "truncated" if self._finish_reason == "length" else "discarded")
 
-    def _told(self, messages: Any) -> dict[Asked, str]:
+    def _told(self, messages: Any) -> dict[RequestedCall, str]:
         """What the model was told of each call. Only the end of the history is read."""
         rows: defaultdict[str, deque[str]] = defaultdict(deque)
         if not isinstance(messages, list) or (self.row is None and not self.batch_begun):
@@ -237,7 +241,7 @@ def _rejection(call: Call, outcome: Any) -> Verdict | None:
     return None if call.raw_arguments is None else Verdict(outcome, "invalid_arguments")
 
 
-def _best_match(candidates: Any, name: str, arguments: Any, unclaimed: bool = False) -> Asked | None:
+def _best_match(candidates: Any, name: str, arguments: Any, unclaimed: bool = False) -> RequestedCall | None:
     """Among calls that share an id: the one with these arguments, else this name, else the first."""
     best, best_score = None, -1
     for asked in candidates:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import sys
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 
 _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 

@@ -6,13 +6,13 @@ import functools
 import math
 from pathlib import Path
 
+from otel_hermes.config.settings import Capture
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import Redactor
 from otel_hermes.log import layout, retention, writing
 from otel_hermes.log.append import LineFile
 from otel_hermes.records import Record
-from otel_hermes.settings import Capture
 
 
 class DayLog:

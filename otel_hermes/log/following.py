@@ -32,7 +32,7 @@ class Follower:
 
     def _files(self) -> list[Path]:
         try:
-            return [file for shelf in Source(self._path).shelves for file in shelf.tools]
+            return [file for files in Source(self._path).days for file in files.tools]
         except FileNotFoundError:
             return []
 

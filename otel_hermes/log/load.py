@@ -16,7 +16,5 @@ def load_tool_log(path: str | os.PathLike[str]) -> list[LoggedCall]:
     that is wholly of a newer format, raises `ValueError`.
     """
     source = Source(Path(path).expanduser())
-    files = (
-        [file for shelf in source.shelves for file in shelf.tools] if source.path.is_dir() else [source.path]
-    )
+    files = [file for files in source.days for file in files.tools] if source.path.is_dir() else [source.path]
     return [call for file in files for call in source.calls_in(file)]

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from otel_hermes import environment, guard
+from otel_hermes.base import guard
+from otel_hermes.config import environment
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import images_only

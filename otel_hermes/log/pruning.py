@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from otel_hermes.errors import Failure
+from otel_hermes.base.errors import Failure
 from otel_hermes.log import append, encodings, parsing
 from otel_hermes.log.schema import Line, LoggedCall, RunEnd, RunLine, RunStart, time_of
-from otel_hermes.log.source import Shelf, Source
+from otel_hermes.log.source import DayFiles, Source
 
 _RUN_ID = re.compile(rb'"run_id":\s*"([^"]+)"')
 
@@ -33,10 +33,10 @@ class Pruning:
 
     def carry_out(self, source: Source) -> None:
         # In a folder, files of other names are someone else's.
-        shelves = [shelf for shelf in source.shelves if shelf.day or not source.path.is_dir()]
-        for shelf in shelves:
-            self._choose_runs(source, shelf)
-        for path in dict.fromkeys(path for shelf in shelves for path in (*shelf.tools, *shelf.runs)):
+        days = [files for files in source.days if files.day or not source.path.is_dir()]
+        for files in days:
+            self._choose_runs(source, files)
+        for path in dict.fromkeys(path for files in days for path in (*files.tools, *files.runs)):
             try:
                 self._rewrite(path)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -45,9 +45,9 @@ class Pruning:
     def _selects(self, session: Any, when: float) -> bool:
         return self.session in (None, session) and (self.before is None or when < self.before)
 
-    def _choose_runs(self, source: Source, shelf: Shelf) -> None:
+    def _choose_runs(self, source: Source, files: DayFiles) -> None:
         starts: dict[str, RunStart] = {}
-        for line in source.run_lines(shelf):
+        for line in source.run_lines(files):
             if isinstance(line, RunStart):
                 starts[line.run_id] = line
                 if self._selects(line.session_id, line.started_at):
@@ -61,7 +61,7 @@ class Pruning:
             if start.parent_run_id in self.runs or (self.session and start.replay_of in self.runs):
                 self.runs.add(start.run_id)
 
-    def _dooms(self, record: Line) -> bool:
+    def _should_delete(self, record: Line) -> bool:
         if isinstance(record, RunLine):
             return record.run_id in self.runs
         assert isinstance(record, LoggedCall)
@@ -75,7 +75,7 @@ class Pruning:
         for line in lines:
             records, _ = parsing.parse(line)
             if records:
-                doomed = [record for record in records if self._dooms(record)]
+                doomed = [record for record in records if self._should_delete(record)]
                 self.calls += sum(isinstance(record, LoggedCall) for record in doomed)
                 yield None if doomed else line
             else:  # damaged, or of a later format: it goes only if it says whose it is

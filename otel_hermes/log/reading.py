@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from otel_hermes import guard
-from otel_hermes.errors import WrongCall
+from otel_hermes.base import guard
+from otel_hermes.base.errors import UsageError
+from otel_hermes.base.printable import one_line
 from otel_hermes.log import encodings, parsing
 from otel_hermes.log.parsing import MAX_LINE_BYTES, NewerFormat, Unreadable
 from otel_hermes.log.schema import Line
-from otel_hermes.printable import one_line
 
 #: Told how many more bytes of the files have been read.
 Progress = Callable[[int], None]
@@ -113,7 +113,7 @@ class _Damage:
             if self._newer:
                 message = f"{self._path} cannot be read: {self._newer}"
             if alone:
-                raise WrongCall(one_line(message))
+                raise UsageError(one_line(message))
             warn(message)
             return
         for number, problem in self._notes:

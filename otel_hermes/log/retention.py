@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 from otel_hermes.log import layout
 
 

@@ -70,7 +70,7 @@ class RunStart(RunLine, kw_only=True):
     parent_span_id: str | None = None
 
 
-class AskedCall(Struct):
+class SentCall(Struct):
     seq: int
     id: str = ""
     name: str = ""
@@ -92,7 +92,7 @@ class ModelLine(RunLine, kw_only=True):
     error_type: str | None = None
     error: str | None = None
     text: str | None = None
-    calls: list[AskedCall] = field(default_factory=list)
+    calls: list[SentCall] = field(default_factory=list)
     span_id: str | None = None
     parent_span_id: str | None = None
 

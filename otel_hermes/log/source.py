@@ -1,4 +1,4 @@
-"""A log folder or file, as shelves of files that belong together."""
+"""A log folder or file, with its files grouped by day."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _OTHER_LOGS = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
 
 
 @dataclass
-class Shelf:
+class DayFiles:
     """One day's files; or, with no day, one file of any name, which may hold any kind of line."""
 
     day: str | None
@@ -31,7 +31,7 @@ class Source:
         self.path = path
         self.progress: reading.Progress | None = None
         #: Oldest first.
-        self.shelves = _shelve(sorted(path.iterdir()) if path.is_dir() else _with_twin(path), path)
+        self.days = _group_by_day(sorted(path.iterdir()) if path.is_dir() else _with_twin(path), path)
 
     @property
     def folder(self) -> Path:
@@ -41,18 +41,18 @@ class Source:
         lines = reading.read(path, needle=needle, alone=path == self.path, progress=self.progress, end=end)
         return (line for line in lines if type(line) is LoggedCall)
 
-    def calls(self, shelf: Shelf, needle: bytes = b"") -> Iterator[LoggedCall]:
-        """The shelf's calls, each with a run id and a seq."""
-        for path in shelf.tools:
+    def calls(self, files: DayFiles, needle: bytes = b"") -> Iterator[LoggedCall]:
+        """The calls in these files, each with a run id and a seq."""
+        for path in files.tools:
             numbering = Numbering(path)
-            yield from map(numbering.complete, self.calls_in(path, needle if shelf.day else b""))
+            yield from map(numbering.complete, self.calls_in(path, needle if files.day else b""))
 
-    def run_lines(self, shelf: Shelf, needle: bytes = b"") -> Iterator[RunLine]:
-        for path in shelf.runs:
+    def run_lines(self, files: DayFiles, needle: bytes = b"") -> Iterator[RunLine]:
+        for path in files.runs:
             # A file of any name is also read for its calls, which is when its damage is reported.
             lines = reading.read(
                 path,
-                needle=needle if shelf.day else b'"run_id"',
+                needle=needle if files.day else b'"run_id"',
                 alone=path == self.path,
                 progress=self.progress,
             )
@@ -88,18 +88,18 @@ def _with_twin(path: Path) -> list[Path]:
     ]
 
 
-def _shelve(paths: list[Path], asked_for: Path) -> list[Shelf]:
-    days: dict[str, Shelf] = {}
+def _group_by_day(paths: list[Path], asked_for: Path) -> list[DayFiles]:
+    days: dict[str, DayFiles] = {}
     others = []
     for path in paths:
         if path.is_dir() or _is_packed_copy(path, paths):
             continue
         if name := layout.DAY_FILE.fullmatch(path.name):
-            shelf = days.setdefault(name["day"], Shelf(name["day"]))
+            files = days.setdefault(name["day"], DayFiles(name["day"]))
             # What was compressed came before what was written afterwards.
-            getattr(shelf, name["kind"]).insert(0, path)
+            getattr(files, name["kind"]).insert(0, path)
         elif path == asked_for or path.name.endswith(_OTHER_LOGS):
-            others.append(Shelf(None, [path], [path] if path.is_file() else []))
+            others.append(DayFiles(None, [path], [path] if path.is_file() else []))
     return others + [days[day] for day in sorted(days)]
 
 

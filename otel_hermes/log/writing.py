@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from otel_hermes.config.settings import Capture
 from otel_hermes.content.cleaning import Cleaner, needs_nothing
 from otel_hermes.log.layout import VERSION
 from otel_hermes.records import Record
-from otel_hermes.settings import Capture
 
 _ALL_CALLS_BYTES = 8 << 20
 _SHORT = 2048

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from otel_hermes.errors import Failure
+from otel_hermes.base.errors import Failure
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost", None)
 

@@ -53,9 +53,9 @@ def prepare(place: Scratch) -> None:
 
 def play(_job: Any) -> dict[str, Any]:
     """Runs in the child."""
-    from otel_hermes import environment
-    from otel_hermes.export import flushing, targets
+    from otel_hermes.config import environment, targets
     from otel_hermes.hermes import activation
+    from otel_hermes.otel import flushing
 
     child.stay_offline()
     activation.activate()

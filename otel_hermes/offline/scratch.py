@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import otel_hermes
-from otel_hermes.errors import Failure
+from otel_hermes.base.errors import Failure
 
 # A git install lives in a folder that cannot be imported by name, so the package finds itself.
 _BOOT = "import runpy, sys; runpy.run_path(sys.argv[1])['_submodule']('offline.child').main(*sys.argv[2:])"

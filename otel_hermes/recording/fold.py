@@ -12,7 +12,7 @@ from typing import Any
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otel_hermes.recording.spans import OpenSpan
+from otel_hermes.otel.spans import OpenSpan
 from otel_hermes.records import ContentSegment, Record, ToolCallResult, rfc3339
 
 TOKEN_COUNTS = (

@@ -11,15 +11,15 @@ from typing import Any
 
 from opentelemetry import context as contexts
 
-from otel_hermes import guard
-from otel_hermes.environment import Environment
+from otel_hermes.base import guard
+from otel_hermes.config.environment import Environment
 from otel_hermes.log import automatic, layout
-from otel_hermes.recording import destinations
+from otel_hermes.otel import destinations
+from otel_hermes.otel.attributes import agent_name, whole_run
+from otel_hermes.otel.metrics import UNKNOWN_TOOL
+from otel_hermes.otel.spans import OpenSpan, new_id
+from otel_hermes.otel.tracing import Tracing
 from otel_hermes.recording.fold import FoldingSpanProcessor, WholeSpan
-from otel_hermes.recording.metrics import UNKNOWN_TOOL
-from otel_hermes.recording.shapes import agent_name, whole_run
-from otel_hermes.recording.spans import OpenSpan, new_id
-from otel_hermes.recording.tracing import Tracing
 from otel_hermes.records import Record, RunKeys, RunMetadata, Verdict
 
 _UNTRACED = Tracing()

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from otel_hermes import environment, guard, home
-from otel_hermes.comparing import Comparison, Difference, compare
-from otel_hermes.log import automatic, runs
+from otel_hermes.base import guard
+from otel_hermes.config import environment, home
+from otel_hermes.log import automatic
 from otel_hermes.log.source import Source
 from otel_hermes.offline.model import CONTEXT_LENGTH
 from otel_hermes.offline.scratch import Scratch, scratch
+from otel_hermes.query import runs
+from otel_hermes.query.diff import Comparison, Difference, compare
 from otel_hermes.records import ToolCallResult
 from otel_hermes.replaying import plan
 
@@ -115,8 +117,8 @@ def _configured_model(place: Scratch, model: str | None) -> Any:
 
 def _add_to_log(scratch_log: Path, folder: Path) -> None:
     current = environment.Environment(home.hermes_home(), home.dotenv())
-    for shelf in Source(scratch_log).shelves:
-        day = automatic.DayLog(folder, str(shelf.day))
-        for path in (*shelf.runs, *shelf.tools):
+    for files in Source(scratch_log).days:
+        day = automatic.DayLog(folder, str(files.day))
+        for path in (*files.runs, *files.tools):
             for line in path.read_bytes().splitlines():
                 day.write(json.loads(line), current.redactor, current.settings.log_capture)

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from otel_hermes.errors import Failure
+from otel_hermes.base.errors import Failure
 from otel_hermes.hermes import patching, points
 
 _AGENT = "run_agent:AIAgent"

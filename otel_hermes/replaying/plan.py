@@ -6,12 +6,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from otel_hermes.errors import Failure, WrongCall
-from otel_hermes.log import runs
-from otel_hermes.log.runs import LoggedRun
+from otel_hermes.base.errors import Failure, UsageError
 from otel_hermes.log.schema import LoggedCall, RunEnd, RunStart, outcome_of
 from otel_hermes.log.source import Source
 from otel_hermes.offline.model import response
+from otel_hermes.query import runs
+from otel_hermes.query.runs import LoggedRun
 
 #: Calls that Hermes' loop settles by itself, as it will again.
 _NEVER_DISPATCHED = ("duplicate", "sibling", "unknown_tool")
@@ -45,11 +45,11 @@ def draw_up(
     answers = _answers(run)
     for seq, result in results.items():
         if seq not in answers:
-            raise WrongCall(
+            raise UsageError(
                 f"run {run.run_id} has no call {seq} with a result; `otel-hermes show` lists its calls"
             )
         if not isinstance(result, str):
-            raise WrongCall(f"the result for call {seq} must be text, not {type(result).__name__}")
+            raise UsageError(f"the result for call {seq} must be text, not {type(result).__name__}")
         answers[seq].update(result=result, outcome=None)
     job = {
         "replay_of": run.run_id,
@@ -131,10 +131,10 @@ def _earlier_runs(source: Source, run: LoggedRun) -> tuple[list[LoggedRun], bool
     """The session's runs since it last began with no history, and whether that beginning was found."""
     chain: list[RunStart] = []
     later, passed = run.start, False
-    for shelf in reversed(source.shelves):
+    for files in reversed(source.days):
         if not later.history_length:
             break
-        lines = list(source.run_lines(shelf, b'"type":"run_'))
+        lines = list(source.run_lines(files, b'"type":"run_'))
         moved_to = {line.run_id: line.metadata.session_id for line in lines if isinstance(line, RunEnd)}
         for start in reversed([line for line in lines if isinstance(line, RunStart)]):
             # Compression can move a conversation to a new session in the middle of a run.

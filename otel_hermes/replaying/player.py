@@ -10,7 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from otel_hermes import environment, records
+from otel_hermes import records
+from otel_hermes.config import environment
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.hermes import activation, patching, points, runs, state, text, verdicts

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from otel_hermes import guard
-from otel_hermes.errors import Failure
+from otel_hermes.base import guard
+from otel_hermes.base.errors import Failure
 
 _PLAIN_MODES = ("chat_completions", "anthropic_messages", "codex_responses", "bedrock_converse")
 

@@ -9,7 +9,8 @@ from bench import judge
 SCRIPT = """
     import asyncio, time, types
     from acp_adapter.server import HermesACPAgent
-    from otel_hermes.acp import matching, store
+    from otel_hermes.hermes.acp import matching
+    from otel_hermes.hermes.acp import store
     new_agent()
     server = HermesACPAgent()
     database = server.session_manager._get_db()

@@ -4,7 +4,7 @@ import copy
 import json
 import pickle
 
-from otel_hermes.export import flushing
+from otel_hermes.otel import flushing
 from support.homes import PRELUDE, read_lines
 from support.servers import DONE
 

@@ -11,20 +11,20 @@ from opentelemetry import metrics, trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
-from otel_hermes import guard
-from otel_hermes.environment import Environment
-from otel_hermes.export import flushing
-from otel_hermes.export.spans import SpanSender
-from otel_hermes.export.targets import Signal, Target, own_target, standard_target
+from otel_hermes.base import guard
+from otel_hermes.config.environment import Environment
+from otel_hermes.config.targets import Signal, Target, own_target, standard_target
 from otel_hermes.hermes import activation
-from otel_hermes.recording.metrics import Instruments, Measures
-from otel_hermes.recording.tracing import HostTracing, OwnTracing, Tracing
+from otel_hermes.otel import flushing
+from otel_hermes.otel.metrics import Instruments, MetricRecorder
+from otel_hermes.otel.span_sender import SpanSender
+from otel_hermes.otel.tracing import HostTracing, OwnTracing, Tracing
 
 
 @dataclass(frozen=True)
 class Destination:
     tracing: Tracing
-    measures: Measures | None
+    measures: MetricRecorder | None
 
 
 def choose(environment: Environment) -> Destination:
@@ -64,7 +64,7 @@ def _host_tracing(provider: trace.TracerProvider) -> Tracing:
 
 
 @functools.lru_cache(maxsize=8)
-def _host_measures(provider: metrics.MeterProvider) -> Measures:
+def _host_measures(provider: metrics.MeterProvider) -> MetricRecorder:
     flushing.watch_host(provider)
     return Instruments(provider)
 
@@ -76,8 +76,8 @@ def _own_tracing(target: Target) -> Tracing:
 
 
 @functools.cache
-def _own_measures(target: Target) -> Measures:
-    from otel_hermes.export.metrics import MetricSender  # the metrics SDK is slow to import
+def _own_measures(target: Target) -> MetricRecorder:
+    from otel_hermes.otel.metric_sender import MetricSender  # the metrics SDK is slow to import
 
     return MetricSender(target)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, cast
 from urllib.parse import urlsplit
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 
 Capture = Literal["none", "arguments", "all"]
 Complain = Callable[[str], None]

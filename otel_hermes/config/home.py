@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from otel_hermes import settings
+from otel_hermes.config import settings
 from otel_hermes.log.encodings import decode_file
 
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 from opentelemetry.trace import SpanKind
 
+from otel_hermes.config.settings import Capture
 from otel_hermes.content.bounds import SPAN_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import Redactor
 from otel_hermes.records import Record
-from otel_hermes.settings import Capture
 
 _NAME_BYTES = 128
 _USAGE = {

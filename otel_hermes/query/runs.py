@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from otel_hermes.errors import WrongCall
+from otel_hermes.base.errors import UsageError
 from otel_hermes.hermes.text import parse_arguments
 from otel_hermes.log import layout
 from otel_hermes.log.schema import LoggedCall, ModelLine, RunEnd, RunLine, RunStart, time_of
-from otel_hermes.log.source import Shelf, Source
+from otel_hermes.log.source import DayFiles, Source
 
 
 @dataclass
@@ -118,17 +118,17 @@ def stand_in(line: RunLine | LoggedCall) -> RunStart:
 def load(source: Source, reference: str) -> LoggedRun:
     """`reference` is a run id, a unique prefix of one, a trace id, or `last`."""
     index, start = _find(source, reference)
-    shelf = source.shelves[index]
+    files = source.days[index]
     needle = (start.trace_id or start.run_id).encode("utf-8", "replace")
     runs: dict[str, LoggedRun] = {}
-    for later in source.shelves[index:] if shelf.day else [shelf]:
+    for later in source.days[index:] if files.day else [files]:
         # A subagent that begins after midnight is in the next day's files.
         if runs and later.day and later.day > _day_after(max(run.last_seen() for run in runs.values())):
             break
         assemble(source.run_lines(later, needle), runs)
         calls = source.calls(later, needle)
         assemble(
-            calls if shelf.day else (call for call in calls if call.meta["run_id"] in (start.run_id, *runs)),
+            calls if files.day else (call for call in calls if call.meta["run_id"] in (start.run_id, *runs)),
             runs,
         )
     for run in runs.values():
@@ -146,28 +146,28 @@ def _day_after(epoch_seconds: float) -> str:
         return ""
 
 
-def _starts(source: Source, shelf: Shelf, needle: bytes, from_calls: bool) -> dict[str, RunStart]:
+def _starts(source: Source, files: DayFiles, needle: bytes, from_calls: bool) -> dict[str, RunStart]:
     if not from_calls:
-        return {line.run_id: line for line in source.run_lines(shelf, needle) if isinstance(line, RunStart)}
+        return {line.run_id: line for line in source.run_lines(files, needle) if isinstance(line, RunStart)}
     starts: dict[str, RunStart] = {}
-    for call in source.calls(shelf, needle):
+    for call in source.calls(files, needle):
         if call.meta["run_id"] not in starts:
             starts[call.meta["run_id"]] = stand_in(call)
     return starts
 
 
 def _find(source: Source, reference: str) -> tuple[int, RunStart]:
-    newest_first = list(enumerate(source.shelves))[::-1]
+    newest_first = list(enumerate(source.days))[::-1]
     for from_calls in (False, True):
         found: dict[str, tuple[int, RunStart]] = {}
-        for index, shelf in newest_first:
+        for index, files in newest_first:
             if reference == "last":
-                starts = _starts(source, shelf, b"" if from_calls else b"run_start", from_calls)
+                starts = _starts(source, files, b"" if from_calls else b"run_start", from_calls)
                 if users := [start for start in starts.values() if start.kind == "user"]:
                     return index, users[-1]
                 continue
             for run_id, start in _starts(
-                source, shelf, reference.encode("utf-8", "replace"), from_calls
+                source, files, reference.encode("utf-8", "replace"), from_calls
             ).items():
                 if run_id == reference:
                     return index, start
@@ -176,13 +176,13 @@ def _find(source: Source, reference: str) -> tuple[int, RunStart]:
                 ):
                     found[run_id] = index, start
         if len(found) > 1:
-            raise WrongCall(
+            raise UsageError(
                 f"{reference!r} matches {len(found)} runs, among them {', '.join(list(found)[:3])}"
             )
         if found:
             return found.popitem()[1]
     if reference == "last":
-        raise WrongCall(
+        raise UsageError(
             f"no runs in {source.path} yet: run Hermes with the plugin enabled, or try `otel-hermes doctor`"
         )
-    raise WrongCall(f"no run in {source.path} matches {reference!r}; `otel-hermes runs` lists them")
+    raise UsageError(f"no run in {source.path} matches {reference!r}; `otel-hermes runs` lists them")

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from otel_hermes import guard
-from otel_hermes.environment import Environment
-from otel_hermes.export import flushing
-from otel_hermes.export.building import BATCH_BYTES, SpanBuilder, wire_size
-from otel_hermes.export.exporters import Exporter
-from otel_hermes.export.targets import Target
-from otel_hermes.recording.spans import OpenSpan
+from otel_hermes.base import guard
+from otel_hermes.config.environment import Environment
+from otel_hermes.config.targets import Target
+from otel_hermes.otel import flushing
+from otel_hermes.otel.building import BATCH_BYTES, SpanBuilder, wire_size
+from otel_hermes.otel.exporters import Exporter
+from otel_hermes.otel.spans import OpenSpan
 from otel_hermes.records import Record
 
 _ATTEMPTS = 6

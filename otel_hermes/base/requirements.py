@@ -28,7 +28,8 @@ def problem() -> str | None:
 def install_command() -> str:
     import shlex
 
-    with open(os.path.join(os.path.dirname(__file__), "plugin.yaml"), encoding="utf-8") as manifest:
+    package = os.path.dirname(os.path.dirname(__file__))
+    with open(os.path.join(package, "plugin.yaml"), encoding="utf-8") as manifest:
         listed = manifest.read().partition("python_dependencies:")[2]
     if _importable("pip"):
         installer = [sys.executable, "-m", "pip", "install"]

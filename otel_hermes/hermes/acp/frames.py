@@ -9,12 +9,12 @@ from time import perf_counter_ns as now
 from types import FrameType
 from typing import Any
 
-from otel_hermes.acp import matching
-from otel_hermes.acp.matching import PastCall, Timed
-from otel_hermes.acp.store import Store, store_for
+from otel_hermes.hermes.acp import matching
+from otel_hermes.hermes.acp.matching import PastCall, Timed
+from otel_hermes.hermes.acp.store import Store, store_for
 from otel_hermes.hermes.patching import After, argument
-from otel_hermes.hermes.state import CALL, WATCH
-from otel_hermes.hermes.turn import Asked
+from otel_hermes.hermes.state import CALL, RUN
+from otel_hermes.hermes.turn import RequestedCall
 from otel_hermes.recording.run import Call, Run
 from otel_hermes.records import Record, rfc3339
 
@@ -49,10 +49,10 @@ class LiveTiming:
         self._run, self._store, self._session_id = run, store, session_id
         self._prompt = matching.digest(prompt)
         self._rows: dict[Call, Timed] = {}
-        self._unannounced: deque[Asked] = deque()
+        self._unannounced: deque[RequestedCall] = deque()
         _announced.pop(session_id, None)
 
-    def expect(self, asked: Asked) -> None:
+    def expect(self, asked: RequestedCall) -> None:
         """The call has a place in the history."""
         if asked.call not in self._rows and not asked.call.settled:
             digest = matching.call_digest(asked.call.call_id, asked.name, asked.text)
@@ -81,7 +81,7 @@ class LiveTiming:
         if self._store:
             self._store.add(self._session_id, self._run.run_id, call.seq, timing)
 
-    def note_rows(self, told: dict[Asked, str]) -> None:
+    def note_rows(self, told: dict[RequestedCall, str]) -> None:
         """The history holds a result as Hermes wrapped it, which is known only at the end of the batch."""
         if self._store and told:
             digests = {asked.call.seq: matching.digest(content) for asked, content in told.items()}
@@ -98,10 +98,10 @@ def attach(run: Run, agent: Any, session_id: str | None, prompt: Any) -> LiveTim
 
 
 def live_start(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    watch = WATCH.get()
-    if watch is None or watch.acp is None:
+    context = RUN.get()
+    if context is None or context.acp is None:
         return None
-    timing = watch.acp.announce(
+    timing = context.acp.announce(
         argument(args, kwargs, 0, "tool_call_id"), argument(args, kwargs, 1, "tool_name")
     )
     return lambda frame, error: None if error else _stamp(frame, timing, terminal=False)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from otel_hermes import guard
-from otel_hermes.environment import Environment
+from otel_hermes.base import guard
+from otel_hermes.config.environment import Environment
 
 Signal = Literal["traces", "metrics"]
 

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 from opentelemetry.metrics import MeterProvider
 
 from otel_hermes import __version__
-from otel_hermes.recording.shapes import agent_name
+from otel_hermes.otel.attributes import agent_name
 
 UNKNOWN_TOOL = "_OTHER"
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write", "reasoning")
 
 
-class Measures(Protocol):
+class MetricRecorder(Protocol):
     def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None: ...
 
     def run(self, kind: str, totals: dict[str, Any], error_type: str | None) -> None: ...

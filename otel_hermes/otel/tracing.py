@@ -13,10 +13,10 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler
 from opentelemetry.trace import SpanContext, SpanKind, StatusCode, TraceFlags
 
 from otel_hermes import __version__
-from otel_hermes.environment import Environment
-from otel_hermes.export.spans import SpanSender
-from otel_hermes.recording.shapes import nanoseconds, shape_of
-from otel_hermes.recording.spans import OpenSpan, new_id
+from otel_hermes.config.environment import Environment
+from otel_hermes.otel.attributes import nanoseconds, shape_of
+from otel_hermes.otel.span_sender import SpanSender
+from otel_hermes.otel.spans import OpenSpan, new_id
 from otel_hermes.records import Record
 
 _UNSAMPLED, _SAMPLED = TraceFlags(TraceFlags.DEFAULT), TraceFlags(TraceFlags.SAMPLED)

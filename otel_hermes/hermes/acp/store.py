@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from otel_hermes import guard
-from otel_hermes.acp.matching import Timed
+from otel_hermes.base import guard
+from otel_hermes.hermes.acp.matching import Timed
 
 #: The name carries the format's version. A later format gets a table of its own.
 TABLE = "otel_hermes_acp_timing_v1"

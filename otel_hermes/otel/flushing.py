@@ -18,7 +18,7 @@ from typing import Any
 
 from opentelemetry import context as contexts
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 
 #: How long an exit waits for the next successful export.
 PATIENCE_S = 1.1

@@ -11,12 +11,12 @@ from typing import Any
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, MetricsData
 
-from otel_hermes import guard
-from otel_hermes.export import flushing
-from otel_hermes.export.exporters import Exporter, resource
-from otel_hermes.export.spans import positive_setting
-from otel_hermes.export.targets import Target
-from otel_hermes.recording.metrics import Instruments
+from otel_hermes.base import guard
+from otel_hermes.config.targets import Target
+from otel_hermes.otel import flushing
+from otel_hermes.otel.exporters import Exporter, resource
+from otel_hermes.otel.metrics import Instruments
+from otel_hermes.otel.span_sender import positive_setting
 
 
 class _Reader(MetricReader):

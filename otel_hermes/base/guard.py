@@ -7,7 +7,7 @@ import logging
 import sys
 from types import TracebackType
 
-from otel_hermes.printable import one_line
+from otel_hermes.base.printable import one_line
 
 logger = logging.getLogger("otel_hermes")
 

@@ -11,18 +11,20 @@ import time
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from otel_hermes import __version__, guard, home, requirements, settings
+from otel_hermes import __version__
+from otel_hermes.base import guard, requirements
+from otel_hermes.base.errors import Failure
 from otel_hermes.cli.export import hermes_environment
+from otel_hermes.config import home, settings, targets
+from otel_hermes.config.environment import Environment
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.secrets import MARK
-from otel_hermes.environment import Environment
-from otel_hermes.errors import Failure
-from otel_hermes.export import logged, targets
 from otel_hermes.hermes import patching
 from otel_hermes.log import layout
-from otel_hermes.log.runs import LoggedRun
 from otel_hermes.log.schema import RunEnd, RunStart
-from otel_hermes.recording.spans import new_id
+from otel_hermes.otel import logged
+from otel_hermes.otel.spans import new_id
+from otel_hermes.query.runs import LoggedRun
 
 _NAME = "otel-hermes"
 _OLDEST_HERMES = (0, 17)

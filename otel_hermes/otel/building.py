@@ -9,13 +9,14 @@ from opentelemetry.sdk.trace import Event, ReadableSpan, SpanLimits
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, Status, StatusCode
 
-from otel_hermes import __version__, guard
+from otel_hermes import __version__
+from otel_hermes.base import guard
+from otel_hermes.config.environment import Environment
 from otel_hermes.content.bounds import SPAN_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
-from otel_hermes.environment import Environment
-from otel_hermes.export.exporters import resource
-from otel_hermes.recording.shapes import shape_of
-from otel_hermes.recording.spans import OpenSpan
+from otel_hermes.otel.attributes import shape_of
+from otel_hermes.otel.exporters import resource
+from otel_hermes.otel.spans import OpenSpan
 from otel_hermes.records import Record
 
 #: gRPC servers refuse messages over 4 MB by default.

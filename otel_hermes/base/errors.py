@@ -1,7 +1,7 @@
 """Errors that a command reports in one line."""
 
 
-class WrongCall(ValueError):
+class UsageError(ValueError):
     """The request cannot be right: no such run, a file that is no log. Exit status 2."""
 
 

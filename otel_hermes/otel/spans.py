@@ -12,7 +12,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Event
 from opentelemetry.trace import Link, Span, SpanContext, Status, StatusCode
 
-from otel_hermes import guard
+from otel_hermes.base import guard
 
 # Not the shared generator: a host that seeds it would get other numbers, and we would repeat ids.
 _random = random.Random()

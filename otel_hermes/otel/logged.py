@@ -9,15 +9,15 @@ import msgspec
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, TraceFlags
 
-from otel_hermes.environment import Environment
-from otel_hermes.errors import Failure, WrongCall
-from otel_hermes.export.building import BATCH_BYTES, SpanBuilder, wire_size
-from otel_hermes.export.exporters import Exporter
-from otel_hermes.export.targets import Target
-from otel_hermes.log.runs import LoggedRun
+from otel_hermes.base.errors import Failure, UsageError
+from otel_hermes.config.environment import Environment
+from otel_hermes.config.targets import Target
 from otel_hermes.log.schema import LoggedCall, RunEnd, Totals, outcome_of
-from otel_hermes.recording.shapes import whole_run
-from otel_hermes.recording.spans import OpenSpan
+from otel_hermes.otel.attributes import whole_run
+from otel_hermes.otel.building import BATCH_BYTES, SpanBuilder, wire_size
+from otel_hermes.otel.exporters import Exporter
+from otel_hermes.otel.spans import OpenSpan
+from otel_hermes.query.runs import LoggedRun
 from otel_hermes.records import Record
 
 
@@ -52,7 +52,7 @@ def _ids(fields: Record, run: LoggedRun) -> OpenSpan:
         parent = fields.get("parent_span_id")
         return OpenSpan("", context(fields["span_id"]), context(parent) if parent else None)
     except (KeyError, TypeError, ValueError):
-        raise WrongCall(
+        raise UsageError(
             f"run {run.run_id} has no trace and span ids; only the automatic log has them"
         ) from None
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from otel_hermes import settings
+from otel_hermes.config import settings
 from otel_hermes.content.redaction import Redactor, redactor_for
 
 _recent: dict[Path, Environment] = {}

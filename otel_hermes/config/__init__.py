@@ -1,0 +1,1 @@
+"""The settings, secrets, folders and endpoints in force."""

@@ -1,0 +1,1 @@
+"""Finds out why nothing is being recorded."""

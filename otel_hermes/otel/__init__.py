@@ -1,0 +1,1 @@
+"""Spans and metrics, and the ways out for them. Nothing here knows Hermes or the log's files."""

@@ -1,0 +1,1 @@
+"""Questions to the log. Answers are data: nothing here parses options or prints."""
