@@ -6,7 +6,7 @@ UV := $(CACHE)/uv/bin/uv
 STACK := $(CACHE)/stack
 HERMES := hermes-agent[acp,anthropic]==0.19.0
 
-.PHONY: demo test lint test-matrix test-stack screenshot bench
+.PHONY: demo test test-fast lint test-matrix test-stack screenshot bench
 
 demo: .venv/ready
 	$(BIN)/otel-hermes demo
@@ -14,10 +14,14 @@ demo: .venv/ready
 test: .venv/ready
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
+test-fast: .venv-fast/ready
+	.venv-fast/bin/pytest -q -n auto --maxprocesses 4 --dist worksteal -m 'not slow and not stack'
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --no-cache
 
 test-matrix: $(UV)
 	UV=$(UV) CACHE=$(CACHE) bash tests/matrix.sh $(ONLY)
@@ -39,6 +43,12 @@ $(UV):
 .venv/ready: pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python '>=3.11,<3.14' .venv
 	$(UV) pip install --quiet --compile-bytecode --python .venv --editable . --group test --group lint '$(HERMES)'
+	touch $@
+
+# Without Hermes, so that no fast test can come to need it.
+.venv-fast/ready: pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python '>=3.11' .venv-fast
+	$(UV) pip install --quiet --compile-bytecode --python .venv-fast --editable . --group test
 	touch $@
 
 $(CACHE)/peer/ready: | .venv/ready

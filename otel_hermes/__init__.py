@@ -12,13 +12,13 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from otel_hermes.base.version import __version__ as __version__
     from otel_hermes.instrumentor import HermesInstrumentor
     from otel_hermes.log.load import load_tool_log
     from otel_hermes.log.logger import ToolCallLogger
     from otel_hermes.records import ContentSegment, RunMetadata, ToolCallResult, last_run
     from otel_hermes.replaying import replay
 
-__version__ = "0.1.0"
 __all__ = [
     "ContentSegment",
     "HermesInstrumentor",
@@ -32,6 +32,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "__version__": "base.version",
     "ContentSegment": "records",
     "HermesInstrumentor": "instrumentor",
     "RunMetadata": "records",
@@ -43,14 +44,16 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(_submodule(_HOMES[name]), name)
+if not TYPE_CHECKING:  # seeing this, a type checker would allow any name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_submodule(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES})
 
 
 def register(ctx: Any) -> None:

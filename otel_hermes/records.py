@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import time
 import weakref
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 Outcome = Literal["success", "error", "blocked", "skipped", "retry"]
-#: A finished call, request or run in the layout of its log line, whole and unredacted.
-Record = dict[str, Any]
-
-
-class Verdict(NamedTuple):
-    outcome: Outcome
-    error_type: str | None = None
-    message: str = ""
 
 
 class _Entry(dict[str, Any]):
     __slots__ = ()
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(f"{type(self).__name__} has no field {name!r}") from None
+    if not TYPE_CHECKING:  # seeing this, a type checker would allow any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            try:
+                return self[name]
+            except KeyError:
+                raise AttributeError(f"{type(self).__name__} has no field {name!r}") from None
 
 
 class ToolCallResult(_Entry):
@@ -99,13 +91,3 @@ def last_run(agent: Any) -> RunKeys | None:
 def remember(agent: Any, keys: RunKeys) -> None:
     with contextlib.suppress(TypeError):  # a subclass can make agents unhashable
         _latest[agent] = keys
-
-
-def rfc3339(epoch_seconds: float) -> str:
-    seconds, microseconds = divmod(round(epoch_seconds * 1e6), 1_000_000)
-    return f"{_whole_seconds(seconds)}.{microseconds:06}Z"
-
-
-@functools.lru_cache(maxsize=8)
-def _whole_seconds(epoch_seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_seconds))

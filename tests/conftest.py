@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).parent / "support" / "site"))
 import loopback_only  # noqa: F401
 from support import probe
 from support.homes import Home
+from support.recorder import Recorder
 from support.servers import Collector, Model
 from support.stage import Stage
 
@@ -109,6 +110,11 @@ def home(tmp_path, model):
 
 
 @pytest.fixture
+def recorder(tmp_path):
+    return Recorder(tmp_path)
+
+
+@pytest.fixture
 def command(capsys):
     """Runs `otel-hermes` in this process, and returns what it printed."""
 
@@ -123,6 +129,13 @@ def command(capsys):
         return printed
 
     return run
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"stage", "home"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)

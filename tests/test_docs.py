@@ -8,10 +8,10 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from support.homes import PROJECT
+from support.homes import FIXTURES, PROJECT
 from support.servers import DONE, call, reply
 
-FIXTURE = Path(__file__).parent / "fixtures" / "log-v1"
+FIXTURE = FIXTURES / "log-v1"
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
 
 

@@ -3,11 +3,9 @@
 import pickle
 
 import pytest
-from support.homes import PROJECT
+from support.homes import FIXTURES
 
 from otel_hermes import ContentSegment, RunMetadata, ToolCallResult, load_tool_log
-
-FIXTURES = PROJECT / "tests" / "fixtures"
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("pickles-*")), ids=lambda folder: folder.name)

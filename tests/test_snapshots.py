@@ -9,14 +9,14 @@ import re
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from support.homes import PROJECT, RELEASE
+from support.homes import FIXTURES, RELEASE
 from support.masks import Masks
 from support.servers import DONE, attributes, call, reply, wait_for
 
 from otel_hermes import HermesInstrumentor, ToolCallLogger
 
 SECRET = "ghp_" + "a1B2" * 9
-FIXTURE = PROJECT / "tests" / "fixtures" / "log-v1"
+FIXTURE = FIXTURES / "log-v1"
 on_one_release = pytest.mark.skipif(RELEASE != (0, 19), reason="the snapshots hold Hermes 0.19's wording")
 
 

@@ -4,16 +4,12 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
-import sysconfig
 import urllib.request
-import venv
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import yaml
-from support.homes import HERMES, PROJECT, RELEASE, Home, read_lines
+from support.homes import PROJECT, RELEASE, Home, read_lines
 from support.servers import DONE, call, free_port, reply, wait_for
 
 RUN = "print(json.dumps(new_agent().run_conversation(sys.argv[1]).get('tool_call_log')))"
@@ -31,6 +27,7 @@ def names(collector):
 WHOLE_TRACE = ["chat scripted-model"] * 2 + ["execute_tool terminal", "invoke_agent hermes"]
 
 
+@pytest.mark.slow
 def test_installing_alone_changes_nothing(tmp_path, model, prompt):
     home = Home(tmp_path, model.url, plugins=())
     assert home.python(RUN, prompt).stdout == "null\n" and not home.log.exists()
@@ -47,6 +44,7 @@ def test_every_way_at_once_records_once(home, prompt, collector):
     assert len(json.loads(done.stdout)) == len(home.lines("tools")) == 1 and names(collector) == WHOLE_TRACE
 
 
+@pytest.mark.slow
 def test_zero_code_alone(tmp_path, model, prompt):
     home = Home(tmp_path, model.url, plugins=())
     home.run("opentelemetry-instrument", "hermes", "chat", "-q", prompt)
@@ -71,8 +69,8 @@ def test_the_hosts_global_provider_comes_before_the_standard_endpoint(home, prom
 def test_a_moved_trigger_costs_only_the_first_run(home):
     script = """
         import dataclasses
-        from otel_hermes.hermes import activation
-        activation.TRIGGER = dataclasses.replace(activation.TRIGGER, targets=("agent.moved_away:A.b",))
+        from otel_hermes.hermes import trigger
+        trigger.FIRST_AGENT = dataclasses.replace(trigger.FIRST_AGENT, targets=("agent.moved_away:A.b",))
         import run_agent
         new_agent().run_conversation("first")
         print("metadata" in new_agent().run_conversation("second"))
@@ -262,25 +260,7 @@ def test_the_manifest_agrees_with_the_package():
     )
 
 
-def use_python_without(home, *prefixes):
-    """Gives the home an interpreter with this one's packages, less some."""
-    root = home.root / f"python-{len(prefixes)}"
-    venv.create(root, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib"))
-    hermes_own = {file.parts[0] for file in HERMES.files}
-    for entry in packages.iterdir():
-        copy = root / packages.relative_to(sys.prefix) / entry.name
-        if any(prefix in entry.name for prefix in prefixes):
-            continue
-        if entry.name in hermes_own:  # Hermes would follow a link, and put its target's folder on the path
-            (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, copy)
-        else:
-            copy.symlink_to(entry)
-    home.bin = root / "bin"
-    (home.bin / "hermes").write_text(f"#!{home.bin}/python\nfrom hermes_cli.main import main\nmain()\n")
-    (home.bin / "hermes").chmod(0o700)
-
-
+@pytest.mark.slow
 def test_a_git_install(tmp_path, model, prompt):
     home, repository = Home(tmp_path, model.url, plugins=()), tmp_path / "otel-hermes.git"
     shutil.copytree(
@@ -292,7 +272,7 @@ def test_a_git_install(tmp_path, model, prompt):
         ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "x"],
     ):
         subprocess.run(["git", *words], cwd=repository, check=True, capture_output=True)
-    use_python_without(home, "otel_hermes")
+    home.use_python_without("otel_hermes")
     if RELEASE < (0, 22):
         home.run("hermes", "plugins", "install", f"file://{repository}/otel_hermes", "--enable")
     else:  # its installer downloads a Python, so only its security scan is run, and the folder is copied
@@ -309,60 +289,7 @@ def test_a_git_install(tmp_path, model, prompt):
     assert len(home.lines("tools")) == 1
     assert "No difference" in home.run("hermes", "otel", "replay", "last").stdout
 
-    use_python_without(home, "otel_hermes", "opentelemetry")
+    home.use_python_without("otel_hermes", "opentelemetry")
     done = home.run("hermes", "-z", "hello")
     (message,) = (line for line in done.stderr.splitlines() if "otel-hermes:" in line)
     assert done.stdout == "done\n" and "pip install" in message and "opentelemetry-sdk>=" in message
-
-
-# ---- demo and doctor
-
-
-def test_demo(home, collector):
-    printed = home.run("otel-hermes", "demo", OTEL_HERMES_ENDPOINT=collector.url).stdout
-    assert all(
-        word in printed
-        for word in ("scripted", "success", "error", "blocked", "timeline", collector.spans[0].trace_id)
-    )
-    assert len(collector.spans) == 10 and not home.log.exists()
-
-
-def test_doctor_on_a_healthy_set_up(home, collector):
-    (home.path / ".env").write_text(f"OTEL_HERMES_ENDPOINT={collector.url}\nOTEL_HERMES_HEADERS=x-key=abc\n")
-    printed = home.run("otel-hermes", "doctor").stdout
-    assert "All is well" in printed and collector.spans[0].trace_id in printed and ".env" in printed
-    assert "x-key=[REDACTED]" in printed and "abc" not in printed.replace(collector.spans[0].trace_id, "")
-
-
-def test_doctor_names_each_fault_and_its_fix(home, collectors):
-    home.configure(plugins={"enabled": [], "isolation": "host"})
-    script = """
-        import run_agent
-        from otel_hermes import cli
-        from tools import delegate_tool
-        del delegate_tool._build_child_agent
-        sys.exit(cli.main(["doctor", "--json"]))
-    """
-    faults = {
-        "HERMES_SAFE_MODE": 1,
-        "OTEL_HERMES_CAPTURE": "lots",
-        "OTEL_HERMES_LOG": home.path / "config.yaml" / "x",
-    }
-    done = home.python(script, status=1, OTEL_HERMES_ENDPOINT=collectors(status=401).url, **faults)
-    failed = {each["subject"]: each for each in json.loads(done.stdout)["checks"] if each["status"] == "FAIL"}
-    assert set(failed) == {
-        "plugin",
-        "safe mode",
-        "plugin isolation",
-        "patch point, subagent",
-        "setting",
-        "log",
-        "export",
-    }
-    assert all(each["fix"] for each in failed.values()) and "401" in failed["export"]["detail"]
-
-
-def test_without_hermes(home):
-    use_python_without(home, "run_agent")
-    assert "Hermes: not found" in home.run("python", "-m", "otel_hermes", "doctor", status=1).stdout
-    assert "Hermes is not installed" in home.run("python", "-m", "otel_hermes", "demo", status=1).stderr

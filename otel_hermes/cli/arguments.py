@@ -8,8 +8,8 @@ import time
 from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
-from otel_hermes import __version__
 from otel_hermes.base.printable import one_line
+from otel_hermes.base.version import __version__
 
 OUTCOMES = ("success", "error", "blocked", "skipped", "retry")
 _RUN = "a run id, a unique prefix of one, a trace id, or 'last'"

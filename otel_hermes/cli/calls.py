@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import heapq
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from otel_hermes.cli import output, selecting
-from otel_hermes.log.schema import LoggedCall, time_of
-from otel_hermes.log.source import Source
-from otel_hermes.query import runs
+from otel_hermes.query import calls
 
 _DEFAULT_LIMIT = 50
 
@@ -25,45 +19,19 @@ def run(options: argparse.Namespace) -> int:
         limit = _DEFAULT_LIMIT
     streaming = not limit and not by_duration
     with selecting.progress(source, shown=not (streaming and sys.stdout.isatty())):
-        groups = _groups(source, options)
-        found: Iterable[LoggedCall] = chain.from_iterable(groups)
+        search = calls.Search(source, selecting.call_filter(options), options.run)
+        found = []  # one more than the limit, to know whether there are more
         if by_duration:
-            found = (
-                heapq.nlargest(limit + 1, found, _took) if limit else sorted(found, key=_took, reverse=True)
-            )
+            found = search.slowest(limit and limit + 1)
         elif limit:
-            found = latest(reversed(groups), limit + 1)
+            found = search.latest(limit + 1)
         else:
-            for call in found:
+            for call in search.all():
                 printer.print(call)
-            found = []
-    calls = list(found)
-    for call in calls if not limit else calls[:limit] if by_duration else calls[-limit:]:
+    for call in found if not limit else found[:limit] if by_duration else found[-limit:]:
         printer.print(call)
     if not printer.count:
         selecting.say_none_found(source, "calls")
-    elif len(calls) > printer.count and options.limit is None:
+    elif len(found) > printer.count and options.limit is None:
         output.say(f"These are the {'slowest' if by_duration else 'latest'} {limit}; --limit 0 prints all.")
     return 0
-
-
-def latest(newest_first: Iterable[Iterable[LoggedCall]], count: int) -> list[LoggedCall]:
-    """Reads no further back than it must."""
-    found: list[LoggedCall] = []
-    for group in newest_first:
-        if len(found) >= count:
-            break
-        found[:0] = deque(group, maxlen=count - len(found))
-    return found
-
-
-def _took(call: LoggedCall) -> float:
-    return -1.0 if call.duration_ms is None else call.duration_ms
-
-
-def _groups(source: Source, options: argparse.Namespace) -> list[Iterator[LoggedCall]]:
-    keeps = selecting.call_filter(options)
-    if options.run is None:
-        return [filter(keeps, source.calls(files)) for files in selecting.days_in_period(source, options)]
-    family = runs.load(source, options.run).with_subagents()
-    return [filter(keeps, sorted((call for each in family for call in each.calls), key=time_of))]

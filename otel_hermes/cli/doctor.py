@@ -6,16 +6,16 @@ import argparse
 import contextlib
 import sys
 
+from otel_hermes import doctor
 from otel_hermes.cli import output
 from otel_hermes.cli.output import text
-from otel_hermes.doctor import checks
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 
 
 def run(options: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # importing Hermes can print
-        findings = list(checks.examine())
+        findings = list(doctor.examine())
     failed = sum(finding.status == "FAIL" for finding in findings)
     if options.json:
         output.print_json({"ok": not failed, "checks": [finding._asdict() for finding in findings]})

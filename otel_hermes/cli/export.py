@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import os
 
 from otel_hermes.base.errors import Failure, UsageError
 from otel_hermes.base.printable import one_line
 from otel_hermes.cli import output, selecting
-from otel_hermes.config import home, targets
-from otel_hermes.config.environment import Environment
+from otel_hermes.config import targets
+from otel_hermes.config.environment import enter_hermes_environment
 from otel_hermes.otel import logged
 from otel_hermes.query import runs
-
-
-def hermes_environment() -> Environment:
-    """What a run would see. The SDK reads only this process's variables, so `.env`'s are added to them."""
-    dotenv = home.dotenv()
-    os.environ.update({name: value for name, value in dotenv.items() if name.startswith("OTEL_")})
-    return Environment(home.hermes_home(), dotenv)
+from otel_hermes.query.trace import operations
 
 
 def run(options: argparse.Namespace) -> int:
     source = selecting.require_log(options)
     with selecting.progress(source):
         found = runs.load(source, options.run)
-    environment = hermes_environment()
+    environment = enter_hermes_environment()
     if variable := targets.switched_off_by(environment.variables, "traces"):
         raise Failure(f"{variable} has switched export off")
     if (target := targets.target_for(environment, "traces")) is None:
         raise UsageError("no endpoint is set: try OTEL_HERMES_ENDPOINT=http://127.0.0.1:4318")
-    count = logged.send(found, target, environment)
+    count = logged.send(operations(found), target, environment)
     if options.json:
         output.print_json(
             {

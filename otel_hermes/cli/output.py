@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from otel_hermes.base.printable import one_line
-from otel_hermes.log.schema import Line, LoggedCall, outcome_of, time_of
+from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
+from otel_hermes.model.lines import as_logged
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -79,15 +80,6 @@ def print_json(value: Any) -> None:
     except UnicodeEncodeError:
         line = json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
     sys.stdout.write(line.replace("\x7f", "\\u007f") + "\n")
-
-
-def as_logged(line: Line) -> dict[str, Any]:
-    """A line with the keys that it has in the file."""
-    fields = msgspec.structs.asdict(line)
-    for name in ("type", "redacted", "truncated", "omitted"):
-        if not fields[name]:
-            del fields[name]
-    return fields
 
 
 def clock(epoch_seconds: float | None) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import json
 from pathlib import Path
 
 from otel_hermes.base.errors import UsageError
 from otel_hermes.cli import diff, output, selecting
-from otel_hermes.log.encodings import decode_file
 from otel_hermes.replaying import replay_from
 
 
@@ -42,7 +42,8 @@ def run(options: argparse.Namespace) -> int:
 
 def _read(path: Path) -> str:
     try:
-        return decode_file(path.read_bytes())
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start})") from None
     except OSError as error:

@@ -9,7 +9,8 @@ from typing import Any
 from otel_hermes.base.errors import UsageError
 from otel_hermes.base.printable import block
 from otel_hermes.cli import output, selecting, timeline
-from otel_hermes.log.schema import LoggedCall, full_outcome, outcome_of
+from otel_hermes.model.calls import LoggedCall, full_outcome, outcome_of
+from otel_hermes.model.lines import as_logged
 from otel_hermes.query import runs
 from otel_hermes.query.runs import LoggedRun
 
@@ -24,13 +25,12 @@ def run(options: argparse.Namespace) -> int:
         else:
             timeline.draw(found, output.console())
         return 0
-    calls = [*found.calls, *found.unfinished()]
-    if (call := next((each for each in calls if each.meta["seq"] == options.seq), None)) is None:
+    if (call := found.call(options.seq)) is None:
         raise UsageError(
             f"run {found.run_id} has no call {options.seq}; `otel-hermes show {options.run}` lists its calls"
         )
     if options.json:
-        output.print_json(output.as_logged(call))
+        output.print_json(as_logged(call))
     else:
         _print_whole(call)
     return 0
@@ -40,12 +40,12 @@ def _as_json(found: LoggedRun) -> dict[str, Any]:
     return {
         "run_id": found.run_id,
         "finish_reason": found.status,
-        "start": output.as_logged(found.start),
-        "requests": [output.as_logged(each) for each in found.requests],
-        "calls": [output.as_logged(each) for each in found.calls],
-        "unfinished": [output.as_logged(each) for each in found.unfinished()],
+        "start": as_logged(found.start),
+        "requests": [as_logged(each) for each in found.requests],
+        "calls": [as_logged(each) for each in found.calls],
+        "unfinished": [as_logged(each) for each in found.unfinished()],
         "subagents": [_as_json(each) for each in found.subagents],
-        "end": found.end and output.as_logged(found.end),
+        "end": found.end and as_logged(found.end),
     }
 
 

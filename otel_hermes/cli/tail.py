@@ -6,21 +6,17 @@ import argparse
 import sys
 from itertools import chain
 
-from otel_hermes.cli import calls, output, selecting
-from otel_hermes.log.following import Follower
+from otel_hermes.cli import output, selecting
+from otel_hermes.query import calls
 
 
 def run(options: argparse.Namespace) -> int:
     path = selecting.log_path(options)
-    follower, keeps, printer = (
-        Follower(path),
-        selecting.call_filter(options),
-        output.CallPrinter(options.json),
-    )
-    earlier = calls.latest((filter(keeps, group) for group in follower.earlier()), options.lines)
+    earlier, news = calls.follow(path, selecting.call_filter(options), options.lines)
+    printer = output.CallPrinter(options.json)
     if not earlier:
         output.say(f"Waiting for calls in {path}. If none come, `otel-hermes doctor` says why. Ctrl-C stops.")
-    for call in chain(earlier, filter(keeps, follower.follow())):
+    for call in chain(earlier, news):
         printer.print(call)
         sys.stdout.flush()
     return 0

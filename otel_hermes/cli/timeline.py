@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.console import Console
 
 from otel_hermes.cli import output
 from otel_hermes.cli.output import text
-from otel_hermes.log.schema import LoggedCall, ModelLine, Totals, outcome_of, time_of
+from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
+from otel_hermes.model.runs import Totals
 from otel_hermes.query.runs import LoggedRun
+from otel_hermes.query.steps import Step, steps
 
 
 class _Row(NamedTuple):
@@ -48,9 +48,8 @@ def draw(run: LoggedRun, console: Console) -> None:
         console.print(text(named, "dim"), soft_wrap=True)
     _say(console, "prompt", start.prompt)
     console.print()
-    _print_rows(
-        list(_rows(run, 0)), start.started_at, max(each.last_seen() for each in run.with_subagents()), console
-    )
+    last_seen = max(each.last_seen() for each in run.with_subagents())
+    _print_rows([_row(*each) for each in steps(run)], start.started_at, last_seen, console)
     if run.end:
         console.print()
         _say(console, "error", run.end.error)
@@ -92,57 +91,12 @@ def _print_rows(rows: list[_Row], began: float, ended: float, console: Console) 
     console.print(table)
 
 
-def _rows(run: LoggedRun, depth: int) -> Iterator[_Row]:
-    calls = sorted([*run.calls, *run.unfinished()], key=lambda call: call.meta["seq"])
-    seqs = {call.meta["seq"] for call in calls}
-    below: defaultdict[Any, list[LoggedCall | LoggedRun]] = defaultdict(list)
-    for call in calls:
-        parent = call.meta.get("parent_seq")
-        below[
-            parent if type(parent) is int and parent in seqs and parent < call.meta["seq"] else None
-        ].append(call)
-    for child in run.subagents:
-        below[child.start.parent_seq if child.start.parent_seq in seqs else None].append(child)
-    asked_by = {asked.seq: index for index, request in enumerate(run.requests) for asked in request.calls}
-
-    def rows_of(item: LoggedCall | LoggedRun, depth: int) -> Iterator[_Row]:
-        if isinstance(item, LoggedRun):
-            took, name = item.duration_ms, f"subagent {output.short_id(item.run_id)}"
-            yield _Row(
-                depth,
-                "",
-                name,
-                item.status or "",
-                item.start.started_at,
-                took,
-                (item.start.prompt or "")[:200],
-            )
-            yield from _rows(item, depth + 1)
-            return
-        seq = item.meta["seq"]
-        yield _Row(
-            depth, str(seq), item.name, outcome_of(item), time_of(item), item.duration_ms, output.gist(item)
-        )
-        for inner in below.pop(seq, ()):
-            yield from rows_of(inner, depth + 1)
-
-    shown = 0
-    for item in below[None]:
-        due = asked_by.get(item.meta["seq"], -1) + 1 if isinstance(item, LoggedCall) else 0
-        yield from (_request_row(request, depth) for request in run.requests[shown:due])
-        shown = max(shown, due)
-        yield from rows_of(item, depth)
-    yield from (_request_row(request, depth) for request in run.requests[shown:])
-
-
-def _request_row(request: ModelLine, depth: int) -> _Row:
-    detail = (request.error or request.text or "")[:200]
-    return _Row(
-        depth,
-        "",
-        "model",
-        "error" if request.error_type else "",
-        request.started_at,
-        request.duration_ms,
-        detail,
-    )
+def _row(depth: int, step: Step) -> _Row:
+    if isinstance(step, LoggedCall):
+        seq, gist = str(step.meta["seq"]), output.gist(step)
+        return _Row(depth, seq, step.name, outcome_of(step), time_of(step), step.duration_ms, gist)
+    if isinstance(step, LoggedRun):
+        name, prompt = f"subagent {output.short_id(step.run_id)}", (step.start.prompt or "")[:200]
+        return _Row(depth, "", name, step.status or "", step.start.started_at, step.duration_ms, prompt)
+    outcome, detail = "error" if step.error_type else "", (step.error or step.text or "")[:200]
+    return _Row(depth, "", "model", outcome, step.started_at, step.duration_ms, detail)

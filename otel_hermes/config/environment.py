@@ -5,17 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from otel_hermes.base.compat import raw_environment
 from otel_hermes.config import settings
+from otel_hermes.config.home import dotenv, hermes_home
 from otel_hermes.content.redaction import Redactor, redactor_for
 
 _recent: dict[Path, Environment] = {}
-
-
-def _raw() -> Any:
-    # Comparing the undecoded dict is a hundred times faster than reading through os.environ.
-    return getattr(os.environ, "_data", os.environ)
 
 
 class Environment:
@@ -23,7 +19,7 @@ class Environment:
 
     def __init__(self, home: Path, profile_variables: Mapping[str, str]) -> None:
         self.home = home
-        self._raw = dict(_raw())
+        self._raw = dict(raw_environment())
         self._profile_variables = dict(profile_variables)
         self._process_variables = {os.fsdecode(name): os.fsdecode(value) for name, value in self._raw.items()}
         self.variables = {**self._process_variables, **self._profile_variables}
@@ -45,14 +41,24 @@ class Environment:
             self._redactor = redactor_for({**shadowed, **self.variables})
         return self._redactor
 
+    def is_current(self, profile_variables: Mapping[str, str]) -> bool:
+        return self._raw == raw_environment() and self._profile_variables == profile_variables
+
     def refreshed(self) -> Environment:
-        return self if self._raw == _raw() else current(self.home, self._profile_variables)
+        return self if self._raw == raw_environment() else current(self.home, self._profile_variables)
 
 
 def current(home: Path, profile_variables: Mapping[str, str]) -> Environment:
     known = _recent.get(home)
-    if known is None or known._raw != _raw() or known._profile_variables != profile_variables:
+    if known is None or not known.is_current(profile_variables):
         if len(_recent) > 64:
             _recent.clear()
         known = _recent[home] = Environment(home, profile_variables)
     return known
+
+
+def enter_hermes_environment() -> Environment:
+    """What a run would see. The SDK reads only this process's variables, so `.env`'s are added to them."""
+    variables = dotenv()
+    os.environ.update({name: value for name, value in variables.items() if name.startswith("OTEL_")})
+    return Environment(hermes_home(), variables)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import os
 import sys
 from pathlib import Path
 
 from otel_hermes.config import settings
-from otel_hermes.log.encodings import decode_file
 
 
 def hermes_home() -> Path:
@@ -30,14 +30,13 @@ def enter_active_profile() -> None:
 def dotenv() -> dict[str, str]:
     """The variables in the home's `.env`. Hermes lets them override the process's own."""
     try:
-        content = decode_file((hermes_home() / ".env").read_bytes(), errors="replace")
+        data = (hermes_home() / ".env").read_bytes()
     except OSError:
         return {}
     from dotenv import dotenv_values
 
-    return {
-        name: value for name, value in dotenv_values(stream=io.StringIO(content)).items() if value is not None
-    }
+    found = dotenv_values(stream=io.StringIO(data.decode(json.detect_encoding(data), "replace")))
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def variables() -> dict[str, str]:

@@ -6,12 +6,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, cast
 from urllib.parse import urlsplit
 
 from otel_hermes.base import guard
+from otel_hermes.model.capture import CAPTURES, Capture
 
-Capture = Literal["none", "arguments", "all"]
 Complain = Callable[[str], None]
 
 _OFF = ("off", "false", "0", "none")
@@ -64,8 +63,8 @@ class _Reader:
 
     def capture(self, name: str, default: Capture) -> Capture:
         value = self.text(name).lower() or default
-        if value in ("none", "arguments", "all"):
-            return cast(Capture, value)
+        if value in CAPTURES:
+            return value
         self.reject(name, "none, arguments or all", "no content is captured")
         return "none"
 

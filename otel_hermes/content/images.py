@@ -33,6 +33,6 @@ def _bare(text: bytes, match: Any) -> Found:
 
 # No groups: RE2 is many times slower over a long match when it has to report one.
 RULES = (
-    Rule(rf"data:(?:image|audio|video)/[\w.+-]+;base64,{_BASE64}{{32,}}={{0,2}}", _data_url),
-    Rule(rf"(?:{b'|'.join(_MAGIC).decode()}){_BASE64}{{64,}}={{0,2}}", _bare),
+    Rule("data URL", rf"data:(?:image|audio|video)/[\w.+-]+;base64,{_BASE64}{{32,}}={{0,2}}", _data_url),
+    Rule("bare base64 image", rf"(?:{b'|'.join(_MAGIC).decode()}){_BASE64}{{64,}}={{0,2}}", _bare),
 )

@@ -65,6 +65,9 @@ class Redactor:
         self.suspects: Callable[[bytes], list[int] | None] = self._compile_and_match
         _redactors.add(self)
 
+    def forget_patterns(self) -> None:
+        self.suspects = self._compile_and_match
+
     def _compile_and_match(self, text: bytes) -> list[int] | None:
         every_rule = re2.Set.SearchSet(_options())
         for rule in self._rules:
@@ -97,7 +100,7 @@ def _after_fork() -> None:
     re2.purge()
     _compiled.cache_clear()
     for redactor in _redactors:
-        redactor.suspects = redactor._compile_and_match
+        redactor.forget_patterns()
 
 
 if hasattr(os, "register_at_fork"):
@@ -137,7 +140,7 @@ def _redactor(values: frozenset[str]) -> Redactor:
     # Only the head of each goes into the pattern, which a whole private key would burst.
     heads = sorted({each[:_HEAD_BYTES] for each in spellings}, key=len, reverse=True)
     pattern = "|".join("".join(f"\\x{byte:02x}" for byte in head) for head in heads)
-    return Redactor([*secrets.RULES, Rule(pattern, locate)])
+    return Redactor([*secrets.RULES, Rule("value of a secret variable", pattern, locate)])
 
 
 def _shared_length(secret: bytes, text: bytes, start: int) -> int:

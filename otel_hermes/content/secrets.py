@@ -23,6 +23,7 @@ class Found(NamedTuple):
 
 
 class Rule(NamedTuple):
+    name: str
     pattern: str
     locate: Callable[[bytes, Any], Found | None]
 
@@ -231,41 +232,73 @@ _MASKED = r"(?:sk[-_]|gh[pousr]_|github|xox.-|AKIA|AIza|hf_|eyJ|glpat-|xai-|gsk_
 
 RULES = (
     # Hermes masks some tokens itself, but leaves their head and tail.
-    Rule(rf"{_EDGE}({_PREFIXED}|sk-{_TAIL}{{16,}}|{_MASKED})", _group),
-    Rule(rf"([0-9]{{6,12}}:AA{_TAIL}{{30,}})", _group),  # a Telegram bot
-    Rule(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})", _group),
-    Rule(r"-----BEGIN[A-Z0-9 ]* PRIVATE KEY(?: BLOCK)?-----", _private_key),
-    Rule(rf":{_SLASH}{_SLASH}({_USER_INFO})@{_URL_PART}", _group),
-    # Headers and their schemes
-    Rule(r"""(?i:authorization|cookie)[ \t]*:[ \t]*([^\s"'\\\[][^\r\n"'\\]{3})""", _rest_of_line),
-    Rule(r"(?i:bearer)[ \t]+((?:[A-Za-z_.-]*[0-9][\w.~+/-]{5}|[\w.~+/-]{16})[\w.~+/=-]*)", _group),
-    Rule(r"Basic ([A-Za-z0-9+/]{6,}=+|[A-Za-z]+[0-9][A-Za-z0-9+/]{8,}=*)", _group),
-    Rule(rf"""(?:\s-u ?|--user[ =])(?:{_QUOTE})?[\w.@-]*:([0-9]*[^\s"'\\$0-9][^\s"'\\]*)""", _group),
-    # Values under keys
-    Rule(rf"{_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}([\[{{0-9-])", _under_quoted_key),
-    Rule(rf"{_QUOTED_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE})", _under_quoted_key),
+    Rule("token with a known prefix", rf"{_EDGE}({_PREFIXED}|sk-{_TAIL}{{16,}}|{_MASKED})", _group),
+    Rule("Telegram bot token", rf"([0-9]{{6,12}}:AA{_TAIL}{{30,}})", _group),
     Rule(
+        "webhook URL",
+        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})",
+        _group,
+    ),
+    Rule("PEM private key", r"-----BEGIN[A-Z0-9 ]* PRIVATE KEY(?: BLOCK)?-----", _private_key),
+    Rule("credentials in a URL", rf":{_SLASH}{_SLASH}({_USER_INFO})@{_URL_PART}", _group),
+    Rule(
+        "Authorization or Cookie header",
+        r"""(?i:authorization|cookie)[ \t]*:[ \t]*([^\s"'\\\[][^\r\n"'\\]{3})""",
+        _rest_of_line,
+    ),
+    Rule(
+        "bearer token",
+        r"(?i:bearer)[ \t]+((?:[A-Za-z_.-]*[0-9][\w.~+/-]{5}|[\w.~+/-]{16})[\w.~+/=-]*)",
+        _group,
+    ),
+    Rule("basic credentials", r"Basic ([A-Za-z0-9+/]{6,}=+|[A-Za-z]+[0-9][A-Za-z0-9+/]{8,}=*)", _group),
+    Rule(
+        "password after --user",
+        rf"""(?:\s-u ?|--user[ =])(?:{_QUOTE})?[\w.@-]*:([0-9]*[^\s"'\\$0-9][^\s"'\\]*)""",
+        _group,
+    ),
+    Rule(
+        "JSON container or number under a key",
+        rf"{_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}([\[{{0-9-])",
+        _under_quoted_key,
+    ),
+    Rule(
+        "JSON string under a key", rf"{_QUOTED_KEY}({_QUOTE}){_GAP}:{_WIDE_GAP}({_QUOTE})", _under_quoted_key
+    ),
+    Rule(
+        "JSON name and value pair",
         rf"{_QUOTED_KEY}{_QUOTE},{_WIDE_GAP}{_QUOTE}[Vv]alue({_QUOTE}):{_WIDE_GAP}({_QUOTE})",
         _under_quoted_key,
     ),
     Rule(
+        "quoted assignment",
         rf"(?:(?:{_KEY}|[A-Z0-9]_KEY)(?:{_SUBSCRIPT_OR_TYPE}{_GAP}={_GAP}|{_ASSIGN})[br]?"
         rf"|{_FLAG} +)({_QUOTE}|`)",
         _quoted_value,
     ),
     Rule(
+        "variable or query parameter",
         rf"""(?:(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|; ?P[Ww][Dd]|SECRET|TOKEN|_KEY|APIKEY)(?i:{_SUFFIX})="""
         rf"""|[?&](?i:key|sig|(?:x-[a-z]+-)?signature|[a-z_]*(?:{_WORD}))=)([^\s"'\\$=\[{{])""",
         _bare_value,
     ),
-    Rule(rf"""{_FLAG} +([^\s"'\\-])""", _bare_unless_code),
+    Rule("command-line flag", rf"""{_FLAG} +([^\s"'\\-])""", _bare_unless_code),
     Rule(
+        "unquoted assignment",
         rf"{_KEY}{_ASSIGN}([A-Za-z_.]*[0-9!@#%^*+/~?\x80-\xff-]|[A-Za-z]{{12}}|[A-Za-z_]+\$|\$[a-z]+[0-9])",
         _bare_unless_code,
     ),
-    Rule(rf"""(?i:(?:{_STRONG}){_SUFFIX}){_ASSIGN}([A-Za-z_]{{4,}})(?:[\s"'\\&;,]|$)""", _bare_unless_code),
-    Rule(r"(?i:pass(?:word|phrase)): +([A-Za-z]+ [A-Za-z]+)", _rest_of_line),
-    Rule(rf"{_KEY}: [|>][-+]?({_BREAK} +)", _indented_block),
-    Rule(rf"(?i:{_STRONG}):{_BREAK} +([A-Za-z]*[0-9][\w+/=.!@-]{{3,}})(?:{_BREAK}|$|{_QUOTE})", _group),
-    Rule(rf"{_KEY}>([^<>\s\\][^<>\r\n]*)<{_SLASH}", _group),
+    Rule(
+        "plain word under a strong key",
+        rf"""(?i:(?:{_STRONG}){_SUFFIX}){_ASSIGN}([A-Za-z_]{{4,}})(?:[\s"'\\&;,]|$)""",
+        _bare_unless_code,
+    ),
+    Rule("pass phrase", r"(?i:pass(?:word|phrase)): +([A-Za-z]+ [A-Za-z]+)", _rest_of_line),
+    Rule("YAML block", rf"{_KEY}: [|>][-+]?({_BREAK} +)", _indented_block),
+    Rule(
+        "YAML value on the next line",
+        rf"(?i:{_STRONG}):{_BREAK} +([A-Za-z]*[0-9][\w+/=.!@-]{{3,}})(?:{_BREAK}|$|{_QUOTE})",
+        _group,
+    ),
+    Rule("XML element", rf"{_KEY}>([^<>\s\\][^<>\r\n]*)<{_SLASH}", _group),
 )

@@ -13,26 +13,14 @@ import threading
 from typing import Any
 
 from otel_hermes.base import guard
-from otel_hermes.hermes import imports, patching
+from otel_hermes.hermes import imports, patching, trigger
 
 #: The tracer and meter providers that were passed in.
-providers: tuple[Any, Any] = (None, None)
+_providers: tuple[Any, Any] = (None, None)
 
 _lock = threading.RLock()
 _active = False
 _installed = False
-
-
-def _agent_created(*_: Any) -> None:
-    _install()
-
-
-TRIGGER = patching.Point(
-    "first agent",
-    ("agent.tool_guardrails:ToolCallGuardrailController.__init__",),
-    _agent_created,
-    "the first run of each process is not recorded",
-)
 
 
 def is_active() -> bool:
@@ -40,21 +28,21 @@ def is_active() -> bool:
 
 
 def activate(tracer_provider: Any = None, meter_provider: Any = None) -> None:
-    global _active, providers
+    global _active, _providers
     with _lock:
-        providers = (tracer_provider or providers[0], meter_provider or providers[1])
+        _providers = (tracer_provider or _providers[0], meter_provider or _providers[1])
         was_active, _active = _active, True
     if not was_active:
-        imports.when_imported(TRIGGER.module, _arm)
-    if hasattr(sys.modules.get("run_agent"), "AIAgent"):  # agents may exist already
+        imports.when_imported(trigger.FIRST_AGENT.module, _arm)
+    if _installed or hasattr(sys.modules.get("run_agent"), "AIAgent"):  # agents may exist already
         _install()
 
 
 def deactivate() -> None:
-    global _active, _installed, providers
+    global _active, _installed, _providers
     with _lock:
         was_installed, _active, _installed = _installed, False, False
-        providers = (None, None)
+        _providers = (None, None)
         imports.forget_all()
         patching.remove_all()
         if was_installed:
@@ -64,25 +52,29 @@ def deactivate() -> None:
 
 
 def catch_up(**_: Any) -> None:
-    """A public hook that fires inside a session's first run, in case `TRIGGER` has moved."""
+    """A public hook that fires inside a session's first run, in case `FIRST_AGENT` has moved."""
     with guard.Guard("switching on"):
         _install()
 
 
 def _arm() -> None:
     if _active:
-        patching.apply(TRIGGER)
+        patching.apply(trigger.FIRST_AGENT, lambda *_: _install())
 
 
 def _install() -> None:
     global _installed
     with _lock:
-        if _installed or not _active:
+        if not _active:
             return
-        _installed = True
-        from otel_hermes.hermes import points
+        from otel_hermes.hermes import points, runs
 
-        points.install()
+        runs.use_providers(*_providers)
+        if not _installed:
+            _installed = True
+            with guard.Guard("switching on"):
+                _arm()  # this is where a trigger that has moved gets its warning
+            points.install()
 
 
 def _after_fork() -> None:

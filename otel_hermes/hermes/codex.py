@@ -5,11 +5,13 @@ from __future__ import annotations
 from time import perf_counter_ns as now
 from typing import Any
 
+from otel_hermes.content.arguments import parse_arguments
 from otel_hermes.hermes import text, usage
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import RUN
-from otel_hermes.recording.run import Call, Run
-from otel_hermes.records import Verdict
+from otel_hermes.model.calls import LoggedCall
+from otel_hermes.recording.calls import OpenCall, Verdict
+from otel_hermes.recording.run import Run
 
 
 def item(_projector: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
@@ -24,29 +26,33 @@ def item(_projector: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Afte
 
     def after(projection: Any, _error: BaseException | None) -> None:
         rows = getattr(projection, "messages", ())
-        told = {row.get("tool_call_id"): row.get("content") for row in rows if row.get("role") == "tool"}
+        result_rows = {
+            row.get("tool_call_id"): row.get("content") for row in rows if row.get("role") == "tool"
+        }
         for row in rows:
             if row.get("role") != "assistant":
                 continue
             run.turns = 1  # all of it is one answer to one request
             run.add_message(text.of_content(row.get("content")))
             for asked in row.get("tool_calls") or ():
-                arguments = text.parse_arguments(text.of_arguments(asked["function"]["arguments"]))
-                call = run.ask(asked["id"], asked["function"]["name"], arguments or {}, None)
+                arguments = parse_arguments(text.of_arguments(asked["function"]["arguments"]))
+                call = run.ask(
+                    LoggedCall(name=asked["function"]["name"], args=arguments or {}, call_id=asked["id"])
+                )
                 verdict = _verdict(subject)
                 if verdict.outcome != "blocked":
                     _time(call, subject.get("durationMs"), began)
-                run.settle(call, verdict, text.of_content(told.get(asked["id"])))
+                call.settle(verdict, text.of_content(result_rows.get(asked["id"])))
 
     return after
 
 
-def _time(call: Call, reported_ms: Any, began: int | None) -> None:
+def _time(call: OpenCall, reported_ms: Any, began: int | None) -> None:
     call.stopped = now()
     if type(reported_ms) in (int, float) and reported_ms >= 0:
-        call.duration_source, began = "codex", call.stopped - round(reported_ms * 1e6)
+        call.record.duration_source, began = "codex", call.stopped - round(reported_ms * 1e6)
     if began is not None:
-        call.run.start(call, began)
+        call.start(began)
 
 
 def _verdict(subject: dict[str, Any]) -> Verdict:
@@ -69,9 +75,13 @@ def count_usage(run: Run, result: dict[str, Any]) -> None:
             "reasoning_tokens": result.get("reasoning_tokens"),
         }
     )
-    if counts and type(total := result.get("total_tokens")) is int and total < counts["total_tokens"]:
-        # Codex counts cached tokens as input, and Hermes adds them a second time.
-        counts["input_tokens"] -= counts["total_tokens"] - total
-        counts["total_tokens"] = total
-    run.fold.count(counts)
-    run.cost = result.get("estimated_cost_usd")
+    if counts:
+        reported, summed = result.get("total_tokens"), counts.total_tokens or 0
+        if type(reported) is int and reported < summed:
+            # Codex counts cached tokens as input, and Hermes adds them a second time.
+            counts.input_tokens, counts.total_tokens = (
+                (counts.input_tokens or 0) - (summed - reported),
+                reported,
+            )
+        run.tally.add_usage(counts)
+    run.end.metadata.estimated_cost_usd = result.get("estimated_cost_usd")

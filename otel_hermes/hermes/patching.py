@@ -9,7 +9,7 @@ from __future__ import annotations
 import importlib
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from otel_hermes.base import guard
@@ -21,23 +21,32 @@ Before = Callable[[Any, tuple[Any, ...], dict[str, Any]], After | None]
 
 
 @dataclass(frozen=True)
-class Point:
+class Place:
+    """A function of Hermes' that we need."""
+
     name: str
-    #: As `module:attribute`. Releases differ; the first that exists is patched.
+    #: As `module:attribute`. Releases differ; the first that exists counts.
     targets: tuple[str, ...]
-    before: Before
     lost_without: str
-    #: Whether this Hermes needs the point at all.
-    applies: Callable[[], bool] = lambda: True
+    #: Whether this Hermes needs it at all.
+    applies: Callable[[], bool] = field(default=lambda: True, kw_only=True)
 
     @property
     def module(self) -> str:
         return self.targets[0].partition(":")[0]
 
 
+@dataclass(frozen=True)
+class Point(Place):
+    """A place that we observe."""
+
+    before: Before
+
+
 @dataclass
 class _Patch:
-    point: Point
+    name: str
+    before: Before
     owner: Any
     attribute: str
     inherited: bool
@@ -66,31 +75,31 @@ def locate(target: str) -> tuple[Any, str] | None:
     return owner, attribute
 
 
-def resolve(point: Point) -> tuple[Any, str] | None:
-    return next(filter(None, map(locate, point.targets)), None)
+def resolve(place: Place) -> tuple[Any, str] | None:
+    return next(filter(None, map(locate, place.targets)), None)
 
 
-def apply(point: Point) -> None:
+def apply(place: Place, before: Before) -> None:
     import wrapt
 
-    if point.name in _patches or not point.applies():
+    if place.name in _patches or not place.applies():
         return
-    if (found := resolve(point)) is None:
+    if (found := resolve(place)) is None:
         guard.warn_once(
-            f"point {point.name}", f"this Hermes has no {' or '.join(point.targets)}, so {point.lost_without}"
+            f"point {place.name}", f"this Hermes has no {' or '.join(place.targets)}, so {place.lost_without}"
         )
         return
     owner, attribute = found
     original = inspect.getattr_static(owner, attribute)
-    patch = _Patch(point, owner, attribute, inherited=attribute not in vars(owner))
+    patch = _Patch(place.name, before, owner, attribute, inherited=attribute not in vars(owner))
     wrap = _wrap_coroutine if inspect.iscoroutinefunction(original) else _wrap_function
     patch.wrapper = wrapt.FunctionWrapper(original, wrap(patch))
     setattr(owner, attribute, patch.wrapper)
-    _patches[point.name] = patch
+    _patches[place.name] = patch
 
 
-def is_applied(point: Point) -> bool:
-    return point.name in _patches
+def is_applied(place: Place) -> bool:
+    return place.name in _patches
 
 
 def remove_all() -> None:
@@ -142,18 +151,18 @@ def _wrap_function(patch: _Patch) -> Callable[..., Any]:
     def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not patch.live:
             return wrapped(*args, **kwargs)
-        return observe(patch.point.name, patch.point.before, wrapped, instance, args, kwargs)
+        return observe(patch.name, patch.before, wrapped, instance, args, kwargs)
 
     return wrapper
 
 
 def _wrap_coroutine(patch: _Patch) -> Callable[..., Any]:
     async def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        after = _begin(patch.point.name, patch.point.before, instance, args, kwargs) if patch.live else None
+        after = _begin(patch.name, patch.before, instance, args, kwargs) if patch.live else None
         try:
             return await wrapped(*args, **kwargs)
         finally:
             if after:
-                _end(patch.point.name, after, None, None)
+                _end(patch.name, after, None, None)
 
     return wrapper

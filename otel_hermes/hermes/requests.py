@@ -10,7 +10,7 @@ from otel_hermes.hermes import state, text, usage
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import RunContext
 from otel_hermes.hermes.turn import CloseReason, Turn
-from otel_hermes.records import Record
+from otel_hermes.model.requests import ModelRequest
 
 
 def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
@@ -22,7 +22,7 @@ def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After
     if on_first_delta := kwargs.get("on_first_delta"):
 
         def first_delta(*args: Any, **kwargs: Any) -> Any:
-            sent.first_chunk = sent.first_chunk or now()
+            sent.note_chunk()
             return on_first_delta(*args, **kwargs)
 
         kwargs["on_first_delta"] = first_delta
@@ -30,13 +30,16 @@ def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After
     context.in_request = True
 
     def after(response: Any, error: BaseException | None) -> None:
-        ended, fields = now(), {}
+        ended = now()
         context.in_request = False
         restore_span()
         try:
-            fields = _failure(error) if error else _read(context, agent, response)
+            if error:
+                sent.record.error_type, sent.record.error = type(error).__name__, guard.describe(error)
+            else:
+                _read(context, agent, response, sent.record)
         finally:
-            context.run.end_request(sent, ended, fields)
+            sent.finish(ended)
 
     return after
 
@@ -59,11 +62,15 @@ def turn_for(context: RunContext, tool_calls: list[Any]) -> Turn:
     count_cost(context)
     if context.turn is None or context.turn.batch_begun:
         close_turn(context, CloseReason.NEXT_REQUEST)
-        context.run.turns += 1
-        context.run.add_message("")
-        context.turn = Turn(context, None)
+        context.turn = _next_turn(context, "", None)
     context.turn.keep(tool_calls)
     return context.turn
+
+
+def _next_turn(context: RunContext, said: str, finish_reason: str | None) -> Turn:
+    context.run.turns += 1
+    context.run.add_message(said)
+    return Turn(context.run, context.agent, context.listener, finish_reason)
 
 
 def close_turn(context: RunContext, reason: CloseReason) -> None:
@@ -80,51 +87,36 @@ def count_cost(context: RunContext) -> None:
     """
     if context.unpriced is None:
         return
-    (cost_before, priced_before), (cost, priced), context.unpriced = (
-        context.unpriced,
-        _totals(context.agent),
-        None,
-    )
+    (cost_before, priced_before), context.unpriced = context.unpriced, None
+    cost, priced = _totals(context.agent)
     status = getattr(context.agent, "session_cost_status", "unknown")
     if cost > cost_before or (priced > priced_before and status != "unknown"):
-        context.run.cost = round((context.run.cost or 0.0) + cost - cost_before, 10)
+        totals = context.run.end.metadata
+        totals.estimated_cost_usd = round((totals.estimated_cost_usd or 0.0) + cost - cost_before, 10)
 
 
 def _totals(agent: Any) -> tuple[float, int]:
     return float(getattr(agent, "session_estimated_cost_usd", 0) or 0), getattr(agent, "session_api_calls", 0)
 
 
-def _failure(error: BaseException) -> Record:
-    return {"error_type": type(error).__name__, "error": guard.describe(error)}
-
-
-def _read(context: RunContext, agent: Any, response: Any) -> Record:
+def _read(context: RunContext, agent: Any, response: Any, record: ModelRequest) -> None:
     """Hermes' own transport reads the response, so every `api_mode` looks the same."""
-    fields = {
-        "response_model": text.attribute(response, "model"),
-        "response_id": text.attribute(response, "id"),
-        "usage": usage.read(getattr(response, "usage", None)),
-    }
-    context.unpriced = _totals(agent) if fields["usage"] else None
+    record.response_model = text.attribute(response, "model")
+    record.response_id = text.attribute(response, "id")
+    if counts := usage.read(getattr(response, "usage", None)):
+        record.usage, context.unpriced = counts, _totals(agent)
     normalize = agent._get_transport().normalize_response
     options = {"strip_tool_prefix": True} if getattr(agent, "_is_anthropic_oauth", False) else {}
     try:
         message = normalize(response, **options)
     except Exception as error:  # the provider's fault: Hermes is about to find the same, and ask again
-        return {**fields, **_failure(error), "error_type": "invalid_response"}
-    said = text.of_content(message.content)
-    finish_reason = text.attribute(message, "finish_reason")
-    context.run.turns += 1
-    context.run.add_message(said)
-    context.turn = turn = Turn(context, finish_reason)
+        record.error_type, record.error = "invalid_response", guard.describe(error)
+        return
+    record.text = text.of_content(message.content)
+    record.finish_reason = text.attribute(message, "finish_reason")
+    context.turn = turn = _next_turn(context, record.text, record.finish_reason)
+    record.turn, record.calls = context.run.turns, turn.as_sent
     for call in message.tool_calls or ():
         turn.ask(call.id, call.function.name, call.function.arguments)
     for name in vars(response).get("_dropped_tool_names") or () if hasattr(response, "__dict__") else ():
         turn.ask("", name, None, cut_off=True)  # the stream broke off in the middle of the call
-    return {
-        **fields,
-        "turn": context.run.turns,
-        "finish_reason": finish_reason,
-        "text": said,
-        "calls": turn.as_sent,
-    }

@@ -14,33 +14,44 @@ from typing import Any
 from opentelemetry import context as contexts
 from opentelemetry import trace
 
-from otel_hermes import __version__, records
+from otel_hermes import records
 from otel_hermes.base import guard
+from otel_hermes.base.version import __version__
 from otel_hermes.config import environment
 from otel_hermes.hermes import codex, requests, state, text
-from otel_hermes.hermes.acp import frames
+from otel_hermes.hermes.acp import live
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
 from otel_hermes.hermes.turn import CloseReason
+from otel_hermes.model.runs import RunStart
 from otel_hermes.otel import destinations
-from otel_hermes.recording.run import Call, Ending, Run
+from otel_hermes.recording.calls import OpenCall
+from otel_hermes.recording.run import Run
 
 #: The id of the logged run that the next run replays.
 REPLAY_OF: ContextVar[str | None] = ContextVar("otel_hermes_replay_of", default=None)
 #: Subagents that were built and have yet to run, with the call that asked for each.
-_delegated: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
+_delegated: weakref.WeakKeyDictionary[Any, OpenCall] = weakref.WeakKeyDictionary()
+_providers = destinations.Providers()
+
+
+def use_providers(tracer_provider: Any, meter_provider: Any) -> None:
+    """For the runs that begin from now on."""
+    global _providers
+    _providers = destinations.Providers(tracer_provider, meter_provider)
 
 
 def prepare() -> None:
     """Pays for imports and compiled patterns while the first agent is built, and not in its first run."""
     current = _environment(None)
     current.redactor.suspects(b"")
-    destinations.choose(current)
+    destinations.choose(current, _providers)
     _versions()
 
 
 def wind_down() -> None:
     """Stops the export threads, unless a run still needs them."""
+    use_providers(None, None)
     if not state.running:
         destinations.close()
 
@@ -53,17 +64,21 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
     if parent is None and outer and _is_within(outer, caller):
         # A background review, or a later turn, that inherited an earlier run's context.
         caller = trace.set_span_in_context(trace.INVALID_SPAN, caller)
-    # A subagent's thread may lack the context that names the profile.
-    current = parent.run.environment.refreshed() if parent else _environment(agent)
-    facts = _facts(agent, args, kwargs, current.home)
-    facts["kind"] = kind = _kind(agent, parent)
-    related = parent.run if parent else outer.run if outer and kind == "review" else None
-    facts["parent_run_id"] = related.run_id if related else None
-    context = RunContext(agent, Run(current, facts, parent, caller))
-    if kind == "user" and facts["platform"] == "acp":
+    if parent:  # a subagent's thread may lack the context that names the profile
+        current, destination = parent.scope.environment.refreshed(), parent.scope.destination
+    else:
+        destination = destinations.choose(current := _environment(agent), _providers)
+    start = _describe_start(agent, args, kwargs, current.home)
+    start.kind = _kind(agent, parent)
+    if parent:
+        start.parent_run_id = parent.scope.start.run_id
+    elif outer and start.kind == "review":
+        start.parent_run_id = outer.run.run_id
+    context = RunContext(agent, Run(start, current, destination, caller, parent))
+    if start.kind == "user" and start.platform == "acp" and (session := argument(args, kwargs, 3, "task_id")):
         with guard.Guard("ACP timing"):
             prompt = kwargs.get("persist_user_message") or argument(args, kwargs, 0, "user_message")
-            context.acp = frames.attach(context.run, agent, argument(args, kwargs, 3, "task_id"), prompt)
+            context.listener = live.attach(context.run, agent, session, prompt)
     state.running[id(agent)] = context
     tokens = RUN.set(context), BATCH.set(None), CALL.set(None)
     restore_span = state.make_current(context.run.span)
@@ -77,7 +92,9 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
         try:
             keys = _finish(context, result if isinstance(result, dict) else {}, error)
         finally:
-            context.agent = context.turn = context.messages = context.acp = None
+            context.agent = context.turn = context.messages = context.listener = None
+        if keys is None:
+            return
         records.remember(agent, keys)
         if isinstance(result, dict):
             for key, value in keys.items():
@@ -125,7 +142,7 @@ def _environment(agent: Any) -> environment.Environment:
     return environment.current(get_hermes_home(), variables)
 
 
-def _kind(agent: Any, parent: Call | None) -> str:
+def _kind(agent: Any, parent: OpenCall | None) -> str:
     if getattr(agent, "_memory_write_origin", None) == "background_review":
         return "review"
     if parent or getattr(agent, "platform", None) == "subagent":
@@ -133,27 +150,29 @@ def _kind(agent: Any, parent: Call | None) -> str:
     return "replay" if REPLAY_OF.get() else "user"
 
 
-def _facts(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any], home: Path) -> records.Record:
+def _describe_start(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any], home: Path) -> RunStart:
     try:
         folder = os.environ.get("TERMINAL_CWD") or os.getcwd()
     except OSError:  # it was deleted
         folder = None
-    return {
-        "prompt": text.of_content(argument(args, kwargs, 0, "user_message")),
-        "history_length": len(argument(args, kwargs, 2, "conversation_history") or ()),
-        "model": text.attribute(agent, "model"),
-        "provider": text.attribute(agent, "provider"),
-        "api_mode": text.attribute(agent, "api_mode"),
-        "platform": text.attribute(agent, "platform"),
-        "profile": _profile(home),
-        "session_id": text.attribute(agent, "session_id"),
-        "cwd": folder,
-        "tools": sorted(getattr(agent, "valid_tool_names", None) or ()),
-        "max_iterations": getattr(agent, "max_iterations", None),
-        "versions": _versions(),
-        "pid": os.getpid(),
-        "replay_of": REPLAY_OF.get(),
-    }
+    return RunStart(
+        run_id="",
+        started_at=0.0,
+        prompt=text.of_content(argument(args, kwargs, 0, "user_message")),
+        history_length=len(argument(args, kwargs, 2, "conversation_history") or ()),
+        model=text.attribute(agent, "model"),
+        provider=text.attribute(agent, "provider"),
+        api_mode=text.attribute(agent, "api_mode"),
+        platform=text.attribute(agent, "platform"),
+        profile=_profile(home),
+        session_id=text.attribute(agent, "session_id"),
+        cwd=folder,
+        tools=sorted(getattr(agent, "valid_tool_names", None) or ()),
+        max_iterations=getattr(agent, "max_iterations", None),
+        versions=_versions(),
+        pid=os.getpid(),
+        replay_of=REPLAY_OF.get(),
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -167,9 +186,11 @@ def _versions() -> dict[str, str | None]:
     return {"hermes": hermes and str(hermes), "otel_hermes": __version__, "python": platform.python_version()}
 
 
-def _finish(context: RunContext, result: dict[str, Any], error: BaseException | None) -> records.RunKeys:
-    agent = context.agent
-    reason = _finish_reason(result, error, context.run.fold.last_finish_reason)
+def _finish(
+    context: RunContext, result: dict[str, Any], error: BaseException | None
+) -> records.RunKeys | None:
+    agent, end = context.agent, context.run.end
+    reason = _finish_reason(result, error, end.metadata.finish_reason)
     if isinstance(result.get("messages"), list):
         context.messages = result["messages"]
     with guard.Guard("settling a run's last calls"):
@@ -177,22 +198,17 @@ def _finish(context: RunContext, result: dict[str, Any], error: BaseException | 
         requests.close_turn(context, close_reasons.get(reason or "", CloseReason.END))
         if getattr(agent, "api_mode", None) == "codex_app_server":
             codex.count_usage(context.run, result)
-    error_type = message = None
     if reason != "interrupted" and (error or reason == "error" or result.get("error")):
-        error_type = type(error).__name__ if error else reason
-        message = guard.describe(error) if error else text.of_content(result.get("error")) or None
-    answer = result.get("final_response")
+        end.error_type = type(error).__name__ if error else reason
+        end.error = guard.describe(error) if error else text.of_content(result.get("error")) or None
+    if (answer := result.get("final_response")) is not None:
+        end.final_response = text.of_content(answer)
+    end.metadata.model = text.attribute(agent, "model")
+    end.metadata.provider = text.attribute(agent, "provider")
+    end.metadata.session_id = text.attribute(agent, "session_id")
+    end.metadata.finish_reason = reason
     return context.run.finish(
-        Ending(
-            model=text.attribute(agent, "model"),
-            provider=text.attribute(agent, "provider"),
-            session_id=text.attribute(agent, "session_id"),
-            finish_reason=reason,
-            final_response=None if answer is None else text.of_content(answer),
-            completed=reason != "interrupted" and bool(result.get("completed") or error_type is None),
-            error_type=error_type,
-            error=message,
-        )
+        completed=reason != "interrupted" and bool(result.get("completed") or end.error_type is None)
     )
 
 

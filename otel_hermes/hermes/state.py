@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry import context as contexts
 
-from otel_hermes.otel.spans import OpenSpan
-from otel_hermes.recording.run import Call, Run
-
-if TYPE_CHECKING:
-    from otel_hermes.hermes.acp.frames import LiveTiming
-    from otel_hermes.hermes.turn import Turn
+from otel_hermes.hermes.turn import Turn, TurnListener
+from otel_hermes.otel.open_span import OpenSpan
+from otel_hermes.recording.calls import OpenCall
+from otel_hermes.recording.run import Run
 
 
 @dataclass(slots=True, eq=False)
@@ -30,7 +28,7 @@ class RunContext:
     in_request: bool = False
     #: The agent's total cost when the latest response arrived, until Hermes has priced that response.
     unpriced: tuple[float, int] | None = None
-    acp: LiveTiming | None = None
+    listener: TurnListener | None = None
     #: When each Codex app-server item in progress began.
     codex_items: dict[str, int] = field(default_factory=dict)
 
@@ -38,7 +36,7 @@ class RunContext:
 RUN: ContextVar[RunContext | None] = ContextVar("otel_hermes_run", default=None)
 #: The turn whose batch started this code. A late worker must not claim a call of the next one.
 BATCH: ContextVar[Turn | None] = ContextVar("otel_hermes_batch", default=None)
-CALL: ContextVar[Call | None] = ContextVar("otel_hermes_call", default=None)
+CALL: ContextVar[OpenCall | None] = ContextVar("otel_hermes_call", default=None)
 
 #: By the agent's id, for code that Hermes runs on a thread without the run's context.
 running: dict[int, RunContext] = {}

@@ -6,8 +6,7 @@ import json
 from typing import Any
 
 from otel_hermes.content import images
-
-_MAX_DEPTH = 128
+from otel_hermes.content.arguments import as_json
 
 
 def attribute(holder: Any, name: str) -> str | None:
@@ -23,7 +22,7 @@ def of_content(content: Any) -> str:
         return of_content(content.get("content")) or of_content(content.get("text_summary"))
     if isinstance(content, list):
         return "\n".join(map(_of_part, content))
-    return "" if content is None else _as_json(content)
+    return "" if content is None else as_json(content)
 
 
 def _of_part(part: Any) -> str:
@@ -38,18 +37,11 @@ def _of_part(part: Any) -> str:
             return images.placeholder(media.get("media_type") or kind, len(media["data"].rstrip("=")))
         media = media.get("url") or media.get("file_data")
     if not isinstance(media, str):
-        return _as_json(part)
+        return as_json(part)
     if not media.startswith("data:"):
         return f"[{kind.removesuffix('_url')}: {media}]"
     head, _, data = media.partition(",")
     return images.placeholder(head[5:].partition(";")[0], len(data.rstrip("=")))
-
-
-def _as_json(value: Any) -> str:
-    try:
-        return json.dumps(value, ensure_ascii=False, default=str)
-    except (TypeError, ValueError, RecursionError):
-        return repr(value)
 
 
 def of_arguments(arguments: Any) -> str:
@@ -57,25 +49,3 @@ def of_arguments(arguments: Any) -> str:
     if not isinstance(arguments, str):
         return "{}" if arguments is None else json.dumps(arguments, default=str)
     return arguments if arguments and not arguments.isspace() else "{}"
-
-
-def parse_arguments(text: str) -> dict[str, Any] | None:
-    """None unless the text is a JSON object."""
-    try:
-        parsed = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(parsed, dict):
-        return None
-    return parsed if len(text) < 2 * _MAX_DEPTH else snapshot(parsed)
-
-
-def snapshot(value: Any, room: int = _MAX_DEPTH) -> Any:
-    """A copy that `json`, `copy` and `pickle` can all handle. What nests too deeply for them becomes text."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if room and isinstance(value, dict):
-        return {str(key): snapshot(item, room - 1) for key, item in value.items()}
-    if room and isinstance(value, list | tuple):
-        return [snapshot(item, room - 1) for item in value]
-    return _as_json(value) if isinstance(value, dict | list | tuple) else str(value)

@@ -6,11 +6,11 @@ from time import perf_counter_ns as now
 from typing import Any
 
 from otel_hermes.base import guard
+from otel_hermes.content.arguments import snapshot
 from otel_hermes.hermes import patching, requests, state, text, verdicts
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL
-from otel_hermes.recording.run import Call
-from otel_hermes.records import Verdict
+from otel_hermes.recording.calls import OpenCall, Verdict
 
 _REFUSALS = {
     "plugin_block": Verdict("blocked", "plugin"),
@@ -79,13 +79,13 @@ def nested(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Aft
         return None if parent else sequential(None, args, kwargs)
     if parent is None:
         return None
-    arguments = text.snapshot(argument(args, kwargs, 1, "function_args"))
+    arguments = snapshot(argument(args, kwargs, 1, "function_args"))
     name = str(argument(args, kwargs, 0, "function_name"))
-    return _timed(parent.run.ask_nested(parent, name, arguments if isinstance(arguments, dict) else {}))
+    return _timed(parent.ask_nested(name, arguments if isinstance(arguments, dict) else {}))
 
 
-def _timed(call: Call) -> After:
-    call.run.start(call)
+def _timed(call: OpenCall) -> After:
+    call.start()
     token, restore_span = CALL.set(call), state.make_current(call.span)
 
     def after(result: Any, error: BaseException | None) -> None:
@@ -97,23 +97,23 @@ def _timed(call: Call) -> After:
     return after
 
 
-def _settle(call: Call, result: Any, error: BaseException | None) -> None:
+def _settle(call: OpenCall, result: Any, error: BaseException | None) -> None:
     if error is not None:
         cancelled = not isinstance(error, Exception)
         message = guard.describe(error)
-        call.run.settle(call, Verdict("error", "cancelled" if cancelled else "exception", message), message)
+        call.settle(Verdict("error", "cancelled" if cancelled else "exception", message), message)
         return
-    verdict = call.refusal or verdicts.judge(call.name, result, call.approval_ns is not None)
+    verdict = call.refusal or verdicts.judge(call.record.name, result, call.approval_ns is not None)
     if verdict.outcome == "blocked" and verdict.error_type == "plugin":
         call.started = None  # a nested call is vetoed only after we have started its clock
-    call.run.settle(call, verdict, text.of_content(result))
+    call.settle(verdict, text.of_content(result))
 
 
 def event(_instance: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """What Hermes tells `post_tool_call` hooks. It fires even if there are none."""
     status, name, running = kwargs.get("status"), kwargs.get("function_name"), CALL.get()
     if status in (None, "ok"):
-        if running and running.started and running.name == name:
+        if running and running.started and running.record.name == name:
             running.stopped = running.stopped or now()  # other plugins' hooks are not the tool's time
         return
     turn = state.current_turn()
@@ -128,11 +128,13 @@ def event(_instance: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
     elif status == "cancelled":
         verdict = Verdict("error", "cancelled") if call.started else Verdict("skipped", "interrupted")
     else:
-        verdict = Verdict("error", "invalid_arguments" if call.raw_arguments is not None else "exception")
+        verdict = Verdict(
+            "error", "invalid_arguments" if call.record.raw_arguments is not None else "exception"
+        )
     if call is running and call.started:
         call.refusal = verdict._replace(message=message)
     else:
-        call.run.settle(call, verdict._replace(message=message), text.of_content(kwargs.get("result")))
+        call.settle(verdict._replace(message=message), text.of_content(kwargs.get("result")))
 
 
 def approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -140,24 +142,14 @@ def approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> N
     if call is None or call.started is None:
         return
     if hook == "pre_approval_request":
-        _stop_waiting(call)  # a model's verdict that escalates to a person sends no response
-        _start_waiting(call)
+        call.begin_approval_wait()
     elif hook == "post_approval_response":
-        _stop_waiting(call)
+        call.end_approval_wait()
 
 
 def edit_approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
     call = CALL.get()
     if call is None or argument(args, kwargs, 0, "tool_name") not in ("write_file", "patch"):
         return None
-    _start_waiting(call)
-    return lambda _result, _error: _stop_waiting(call)
-
-
-def _start_waiting(call: Call) -> None:
-    call.waiting_since = now()
-
-
-def _stop_waiting(call: Call) -> None:
-    if call.waiting_since is not None:
-        call.approval_ns, call.waiting_since = (call.approval_ns or 0) + now() - call.waiting_since, None
+    call.begin_approval_wait()
+    return lambda _result, _error: call.end_approval_wait()

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec.structs import astuple
 
-def read(usage: Any) -> dict[str, int]:
-    """The counts that were reported. Input includes cached tokens, once."""
+from otel_hermes.model.usage import Usage
+
+
+def read(usage: Any) -> Usage | None:
+    """The counts that were reported, if any. Input includes cached tokens, once."""
     top = _fields(usage)
     if not top:
-        return {}
+        return None
     prompt = _fields(top.get("prompt_tokens_details") or top.get("input_tokens_details"))
     completion = _fields(top.get("completion_tokens_details") or top.get("output_tokens_details"))
     read_ = _first(
@@ -21,22 +25,19 @@ def read(usage: Any) -> dict[str, int]:
         top.get("cache_creation_input_tokens"),
     )
     given = _first(top.get("prompt_tokens"), top.get("input_tokens"))
-    if (
-        given is not None and top.get("prompt_tokens") is None and not prompt
-    ):  # Anthropic counts the cache apart
+    # Anthropic counts the cache apart.
+    if given is not None and top.get("prompt_tokens") is None and not prompt:
         given += (read_ or 0) + (written or 0)
     made = _first(top.get("completion_tokens"), top.get("output_tokens"))
-    counts = {
-        "total_tokens": _first(top.get("total_tokens")) if given is None or made is None else given + made,
-        "input_tokens": given,
-        "output_tokens": made,
-        "cache_read_tokens": read_,
-        "cache_write_tokens": written,
-        "reasoning_tokens": _first(completion.get("reasoning_tokens"), top.get("reasoning_tokens")),
-    }
-    if not any(counts.values()):  # some servers send zeros for "did not count"
-        return {}
-    return {name: count for name, count in counts.items() if count is not None}
+    counts = Usage(
+        total_tokens=_first(top.get("total_tokens")) if given is None or made is None else given + made,
+        input_tokens=given,
+        output_tokens=made,
+        cache_read_tokens=read_,
+        cache_write_tokens=written,
+        reasoning_tokens=_first(completion.get("reasoning_tokens"), top.get("reasoning_tokens")),
+    )
+    return counts if any(astuple(counts)) else None  # some servers send zeros for "did not count"
 
 
 def _fields(value: Any) -> dict[str, Any]:

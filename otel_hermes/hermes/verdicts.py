@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from otel_hermes.records import Verdict
+from otel_hermes.recording.calls import Verdict
 
 SUCCESS = Verdict("success")
 

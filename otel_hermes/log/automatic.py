@@ -6,13 +6,13 @@ import functools
 import math
 from pathlib import Path
 
-from otel_hermes.config.settings import Capture
+from otel_hermes.config.environment import Environment
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
-from otel_hermes.content.redaction import Redactor
 from otel_hermes.log import layout, retention, writing
 from otel_hermes.log.append import LineFile
-from otel_hermes.records import Record
+from otel_hermes.model.calls import LoggedCall
+from otel_hermes.model.lines import Line
 
 
 class DayLog:
@@ -25,9 +25,10 @@ class DayLog:
         self._runs = LineFile(str(folder / layout.file_name("runs", day)))
         self._unchecked_bytes = math.inf
 
-    def write(self, record: Record, redactor: Redactor, capture: Capture) -> None:
-        line = writing.encode(record, Cleaner(redactor, LOG_VALUE_BYTES), capture)
-        (self._runs if "type" in record else self._tools).append(line)
+    def write(self, record: Line, environment: Environment) -> None:
+        cleaner = Cleaner(environment.redactor, LOG_VALUE_BYTES)
+        line = writing.encode(writing.prepare(record, cleaner, environment.settings.log_capture), cleaner)
+        (self._tools if isinstance(record, LoggedCall) else self._runs).append(line)
         self._unchecked_bytes += len(line)
 
     def keep_within(self, max_bytes: float) -> None:

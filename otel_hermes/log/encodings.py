@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
+import json
 from typing import IO, Any
 
 
@@ -13,30 +14,23 @@ def is_gzip(head: bytes) -> bool:
 
 
 def encoding_of(head: bytes) -> str:
-    """PowerShell writes UTF-16, usually with a byte order mark."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(head) >= 4 and head[0] and head[2] and not head[1] and not head[3]:
-        return "utf-16-le"
-    if len(head) >= 4 and head[1] and head[3] and not head[0] and not head[2]:
-        return "utf-16-be"
-    return "utf-8-sig"
+    """PowerShell writes UTF-16. Four zeros are what a power cut left of a line, and tell nothing."""
+    return json.detect_encoding(head[:4].removeprefix(bytes(4)))
 
 
-def decode_file(data: bytes, errors: str = "strict") -> str:
-    return data.decode(encoding_of(data[:4]), errors)
+def is_plain(head: bytes) -> bool:
+    """Whether a file's bytes are the lines themselves."""
+    return not is_gzip(head) and encoding_of(head).startswith("utf-8")
 
 
 def as_utf8(file: Any) -> IO[bytes]:
     """The content of a buffered binary file, unpacked and in UTF-8."""
     stream: Any = gzip.GzipFile(fileobj=file) if is_gzip(file.peek(2)) else file
-    encoding = encoding_of(stream.peek(4)[:4])
-    if encoding != "utf-8-sig":
+    encoding = encoding_of(stream.peek(4))
+    if encoding == "utf-8-sig":
+        stream.read(len(codecs.BOM_UTF8))
+    elif encoding != "utf-8":
         return io.BufferedReader(_Recoded(stream, encoding))
-    if stream.peek(3).startswith(codecs.BOM_UTF8):
-        stream.read(3)
     return stream  # type: ignore[no-any-return]
 
 

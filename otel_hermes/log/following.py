@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otel_hermes.log import encodings, parsing, reading
-from otel_hermes.log.schema import LoggedCall
 from otel_hermes.log.source import Numbering, Source
+from otel_hermes.model.calls import LoggedCall
 
 _POLL_S = 0.2
 
@@ -32,7 +32,7 @@ class Follower:
 
     def _files(self) -> list[Path]:
         try:
-            return [file for files in Source(self._path).days for file in files.tools]
+            return Source(self._path).tool_files()
         except FileNotFoundError:
             return []
 
@@ -76,8 +76,7 @@ class Follower:
 
 def _is_plain(path: Path) -> bool:
     with path.open("rb") as file:
-        head = file.read(4)
-    return not encodings.is_gzip(head) and encodings.encoding_of(head) == "utf-8-sig"
+        return encodings.is_plain(file.read(4))
 
 
 def _end_of(path: Path) -> _Place:

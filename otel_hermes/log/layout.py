@@ -1,15 +1,12 @@
-"""The format's version and its file names."""
+"""The log's file names."""
 
 from __future__ import annotations
 
 import re
 import time
 
-VERSION = 1
 #: One of our own files. Users may have compressed it since.
 DAY_FILE = re.compile(r"(?P<kind>tools|runs)-(?P<day>\d{4}-\d\d-\d\d)\.jsonl(?P<gz>\.gz)?")
-#: Calls made from inside a tool are numbered from here, so that the model's own calls have no gaps.
-FIRST_NESTED_SEQ = 1_000_000
 
 
 def day_of(epoch_seconds: float) -> str:

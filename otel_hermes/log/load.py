@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from otel_hermes.log.schema import LoggedCall
 from otel_hermes.log.source import Source
+from otel_hermes.model.calls import LoggedCall
 
 
 def load_tool_log(path: str | os.PathLike[str]) -> list[LoggedCall]:
@@ -16,5 +16,5 @@ def load_tool_log(path: str | os.PathLike[str]) -> list[LoggedCall]:
     that is wholly of a newer format, raises `ValueError`.
     """
     source = Source(Path(path).expanduser())
-    files = [file for files in source.days for file in files.tools] if source.path.is_dir() else [source.path]
+    files = source.tool_files() if source.path.is_dir() else [source.path]
     return [call for file in files for call in source.calls_in(file)]

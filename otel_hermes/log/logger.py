@@ -18,6 +18,7 @@ from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import images_only
 from otel_hermes.log import writing
 from otel_hermes.log.append import LineFile
+from otel_hermes.model.calls import LoggedCall
 
 
 @dataclass
@@ -74,22 +75,22 @@ class ToolCallLogger:
             error_type = "tool_error" if error else ""
         redactor = environment.current(self._path, {}).redactor if self._redact else images_only()
         cleaner = Cleaner(redactor, LOG_VALUE_BYTES)
-        record = {
-            "name": name if isinstance(name, str) else repr(name),
-            "args": {} if args is None else args,
-            "result": result,
-            "started_at": float(started_at),
-            "ended_at": ended_at,
-            "call_id": "" if call_id is None else str(call_id),
-            "error": str(error) if error else "",
-            "meta": cleaner.field("meta", {**self._meta, **(meta or {})}),
-            "duration_ms": None if duration_ms is None else float(duration_ms),
-            "outcome": "error" if error_type else "success",
-            "error_type": error_type or None,
-            "raw_arguments": None,
-            "approval_wait_ms": None,
-        }
-        self._file.append(writing.encode(record, cleaner))
+        record = LoggedCall(
+            name=name if isinstance(name, str) else repr(name),
+            args={} if args is None else args,
+            result=result,
+            started_at=float(started_at),
+            ended_at=ended_at,
+            call_id="" if call_id is None else str(call_id),
+            error=str(error) if error else "",
+            meta=cleaner.field("meta", {**self._meta, **(meta or {})}),
+            duration_ms=None if duration_ms is None else float(duration_ms),
+            outcome="error" if error_type else "success",
+            error_type=error_type or None,
+        )
+        line = writing.prepare(record, cleaner)
+        del line["duration_source"]  # only the automatic log knows its clock
+        self._file.append(writing.encode(line, cleaner))
 
     @contextlib.contextmanager
     def record(

@@ -11,8 +11,9 @@ from typing import Any
 
 import msgspec
 
-from otel_hermes.log.layout import VERSION
-from otel_hermes.log.schema import RUN_LINES, Line, LoggedCall, whole_number
+from otel_hermes.model.calls import LoggedCall
+from otel_hermes.model.kinds import RUN_LINES
+from otel_hermes.model.lines import VERSION, Line
 
 MAX_LINE_BYTES = 64 << 20
 MAX_NESTING = 200
@@ -45,6 +46,13 @@ def parse(line: bytes) -> tuple[list[Line], Unreadable | None]:
         return _records(line) if line else [], None
     except Unreadable as damage:
         return _salvage(line, damage)
+
+
+def whole_number(value: Any) -> int | None:
+    try:
+        return msgspec.convert(value, int, strict=False)
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        return None
 
 
 def _few_brackets(line: bytes) -> bool:

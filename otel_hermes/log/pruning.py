@@ -14,8 +14,11 @@ from typing import Any
 
 from otel_hermes.base.errors import Failure
 from otel_hermes.log import append, encodings, parsing
-from otel_hermes.log.schema import Line, LoggedCall, RunEnd, RunLine, RunStart, time_of
 from otel_hermes.log.source import DayFiles, Source
+from otel_hermes.model.calls import LoggedCall, time_of
+from otel_hermes.model.kinds import RunLine
+from otel_hermes.model.lines import Line
+from otel_hermes.model.runs import RunEnd, RunStart
 
 _RUN_ID = re.compile(rb'"run_id":\s*"([^"]+)"')
 
@@ -36,7 +39,7 @@ class Pruning:
         days = [files for files in source.days if files.day or not source.path.is_dir()]
         for files in days:
             self._choose_runs(source, files)
-        for path in dict.fromkeys(path for files in days for path in (*files.tools, *files.runs)):
+        for path in (path for files in days for path in files.paths):
             try:
                 self._rewrite(path)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -75,18 +78,16 @@ class Pruning:
         for line in lines:
             records, _ = parsing.parse(line)
             if records:
-                doomed = [record for record in records if self._should_delete(record)]
-                self.calls += sum(isinstance(record, LoggedCall) for record in doomed)
-                yield None if doomed else line
+                deleted = [record for record in records if self._should_delete(record)]
+                self.calls += sum(isinstance(record, LoggedCall) for record in deleted)
+                yield None if deleted else line
             else:  # damaged, or of a later format: it goes only if it says whose it is
                 owner = _RUN_ID.search(line)
                 yield None if owner and owner[1].decode("utf-8", "replace") in self.runs else line
 
     def _rewrite(self, path: Path) -> None:
-        with (
-            path.open("rb") as old,
-            tempfile.TemporaryDirectory(dir=path.parent, prefix=".prune-") as scratch,
-        ):
+        beside = None if self.dry_run else path.parent  # a dry run leaves the folder alone
+        with path.open("rb") as old, tempfile.TemporaryDirectory(dir=beside, prefix=".prune-") as scratch:
             packed, draft = encodings.is_gzip(old.peek(2)), Path(scratch, path.name)
             draft.touch(0o600)
             stream, removed, kept, rest = encodings.as_utf8(old), 0, 0, b""

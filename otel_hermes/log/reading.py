@@ -12,7 +12,7 @@ from otel_hermes.base.errors import UsageError
 from otel_hermes.base.printable import one_line
 from otel_hermes.log import encodings, parsing
 from otel_hermes.log.parsing import MAX_LINE_BYTES, NewerFormat, Unreadable
-from otel_hermes.log.schema import Line
+from otel_hermes.model.lines import Line
 
 #: Told how many more bytes of the files have been read.
 Progress = Callable[[int], None]

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from otel_hermes.log import layout, reading
-from otel_hermes.log.schema import LoggedCall, RunLine, whole_number
+from otel_hermes.log.parsing import whole_number
+from otel_hermes.model.calls import LoggedCall
+from otel_hermes.model.kinds import RunLine
 
 _OTHER_LOGS = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
 
@@ -22,6 +24,10 @@ class DayFiles:
     day: str | None
     tools: list[Path] = field(default_factory=list)
     runs: list[Path] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(dict.fromkeys((*self.tools, *self.runs)))
 
 
 class Source:
@@ -36,6 +42,12 @@ class Source:
     @property
     def folder(self) -> Path:
         return self.path if self.path.is_dir() else self.path.parent
+
+    def tool_files(self) -> list[Path]:
+        return [path for files in self.days for path in files.tools]
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for files in self.days for path in files.paths)
 
     def calls_in(self, path: Path, needle: bytes = b"", end: int | None = None) -> Iterator[LoggedCall]:
         lines = reading.read(path, needle=needle, alone=path == self.path, progress=self.progress, end=end)

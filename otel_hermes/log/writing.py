@@ -1,85 +1,102 @@
-"""Turns a record into a line."""
+"""Turns a record into a line, as its fields declare: withheld, redacted and bounded."""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import msgspec
 
-from otel_hermes.config.settings import Capture
+from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner, needs_nothing
-from otel_hermes.log.layout import VERSION
-from otel_hermes.records import Record
+from otel_hermes.model.capture import CAPTURES, Capture, includes
+from otel_hermes.model.fields import Field, fields_of
+from otel_hermes.model.lines import Line, as_logged
 
-_ALL_CALLS_BYTES = 8 << 20
+#: The records in a list share this, for each of their fields.
+_LIST_BYTES = 8 << 20
 _SHORT = 2048
 _encode = msgspec.json.Encoder().encode
-_WITHHELD = {
-    "all": (),
-    "arguments": ("result", "prompt", "text", "final_response"),
-    "none": ("args", "raw_arguments", "result", "prompt", "text", "final_response"),
-}
-# Fields that hold what a user, a model or a tool wrote. The others are ours: ids, times and counts.
-_FREE_TEXT = {
-    None: ("name", "args", "result", "call_id", "error", "raw_arguments"),
-    "run_start": ("prompt", "cwd", "model"),
-    "model": ("text", "error"),
-    "run_end": ("final_response", "error"),
-}
 
 
-def encode(record: Record, cleaner: Cleaner, capture: Capture = "all") -> bytes:
-    """One record as one line, less what `capture` withholds."""
-    line = {"v": VERSION, **record}
-    if capture != "all":
-        _withhold(line, capture)
-    # Nearly every line is clean, and one scan of all its short values says so.
-    names = _FREE_TEXT[line.get("type")]
-    short, long = [], []
-    for name in names:
-        if type(value := line[name]) is str and len(value) > _SHORT:
-            long.append(name)
-        elif value is not None:
-            short.append(value)
-    for name in long if needs_nothing(short, cleaner.redactor) else names:
-        line[name] = cleaner.field(name, line[name])
-    if (calls := line.get("calls")) and (capture == "none" or not _calls_need_nothing(calls, cleaner)):
-        room = max(256, min(1 << 20, _ALL_CALLS_BYTES // len(calls)))
-        line["calls"] = [_asked_call(call, cleaner, room, capture) for call in calls]
-    if cleaner.redacted:
-        line["redacted"] = cleaner.redacted
-    if cleaner.truncated:
-        line["truncated"] = cleaner.truncated
-    try:
-        return _encode(line) + b"\n"
-    except (
-        UnicodeEncodeError,
-        TypeError,
-    ):  # Hermes or a provider gave an odd value for one of our own fields
-        return _encode({name: cleaner.field(name, value) for name, value in line.items()}) + b"\n"
+class _Plan(NamedTuple):
+    withheld: dict[Capture, list[Field]]
+    redacted: list[str]
+    nested: list[tuple[Field, _Plan]]
 
 
-def _withhold(line: Record, capture: Capture) -> None:
-    omitted = [name for name in _WITHHELD[capture] if line.get(name) is not None]
-    line.update(dict.fromkeys(omitted))
-    if line.get("error"):
-        line["error"] = line["error_type"]
-    if capture == "none" and line.get("calls"):
-        omitted.append("calls")
-    if omitted:
-        line["omitted"] = omitted
-
-
-def _calls_need_nothing(calls: list[dict[str, Any]], cleaner: Cleaner) -> bool:
-    return needs_nothing(
-        [call[key] for call in calls for key in ("id", "name", "arguments")], cleaner.redactor
+@functools.cache
+def _plan(record_type: type[msgspec.Struct]) -> _Plan:
+    fields = fields_of(record_type)
+    by_name = sorted(fields, key=lambda field: field.name)
+    return _Plan(
+        {level: [each for each in by_name if not includes(level, each.text.capture)] for level in CAPTURES},
+        [field.name for field in fields if field.text.redact_in_log],
+        [(field, _plan(field.inner)) for field in fields if field.inner],
     )
 
 
-def _asked_call(call: dict[str, Any], cleaner: Cleaner, room: int, capture: Capture) -> dict[str, Any]:
-    return {
-        "seq": call["seq"],
-        "id": cleaner.field("calls", call["id"], room),
-        "name": cleaner.field("calls", call["name"], room),
-        "arguments": None if capture == "none" else cleaner.field("calls", call["arguments"], room),
-    }
+def prepare(record: Line, cleaner: Cleaner, capture: Capture = "all") -> dict[str, Any]:
+    """The keys of the record's line. The record itself is left as it is."""
+    line, plan = as_logged(record), _plan(type(record))
+    for field, _ in plan.nested:
+        line[field.name] = msgspec.to_builtins(line[field.name])
+    omitted: list[str] = []
+    _protect([line], plan, cleaner, capture, omitted)
+    if omitted or cleaner.redacted or cleaner.truncated:
+        marks = {"omitted": omitted, "redacted": cleaner.redacted, "truncated": cleaner.truncated}
+        for mark, names in marks.items():
+            if names := [*line.pop(mark, ()), *names]:
+                line[mark] = list(dict.fromkeys(names))
+    return line
+
+
+def encode(line: dict[str, Any], cleaner: Cleaner) -> bytes:
+    try:
+        return _encode(line) + b"\n"
+    except (UnicodeEncodeError, TypeError):  # Hermes gave an odd value for a field that is marked as ours
+        return _encode({name: cleaner.field(name, value) for name, value in line.items()}) + b"\n"
+
+
+def _protect(
+    rows: list[dict[str, Any]],
+    plan: _Plan,
+    cleaner: Cleaner,
+    capture: Capture,
+    omitted: list[str],
+    within: str = "",
+) -> None:
+    """`rows` are records of one type. A change inside a nested one is listed under the line's own key."""
+    for field in plan.withheld[capture]:
+        for row in rows:
+            if (value := row.get(field.name, field.blank)) is None or value == field.blank:
+                continue
+            if field.text.stand_in:
+                row[field.name] = row[field.text.stand_in]
+            else:
+                row[field.name] = field.blank
+                omitted.append(within or field.name)
+    if plan.redacted:
+        _redact(rows, plan.redacted, cleaner, within)
+    for field, inner_plan in plan.nested:
+        inner = [row[field.name] for row in rows if field.name in row]
+        if inner := [each for listed in inner for each in listed] if field.is_list else inner:
+            _protect(inner, inner_plan, cleaner, capture, omitted, within or field.name)
+
+
+def _redact(rows: list[dict[str, Any]], names: list[str], cleaner: Cleaner, within: str) -> None:
+    # Nearly every line is clean, and one scan of all its short values says so.
+    short, long = [], []
+    for row in rows:
+        for name in names:
+            if type(value := row.get(name)) is str and len(value) > _SHORT:
+                long.append((row, name))
+            elif value is not None:
+                short.append(value)
+    if needs_nothing(short, cleaner.redactor):
+        suspects = long
+    else:
+        suspects = [(row, name) for row in rows for name in names if name in row]
+    for row, name in suspects:
+        room = max(256, min(LOG_VALUE_BYTES, _LIST_BYTES // len(rows)))
+        row[name] = cleaner.field(within or name, row[name], room)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 import json
 import os
 import sys
@@ -44,11 +43,3 @@ def stay_offline() -> None:
     for name in [name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "all_proxy")]:
         del os.environ[name]  # a proxy on loopback would be a way out
     sys.addaudithook(refuse_outside_hosts)
-
-
-def new_agent(**options: Any) -> Any:
-    from run_agent import AIAgent
-
-    if "tool_delay" in inspect.signature(AIAgent).parameters:
-        options["tool_delay"] = 0
-    return AIAgent(quiet_mode=True, skip_memory=True, skip_context_files=True, **options)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from otel_hermes.offline import child
+from otel_hermes.hermes import scripting
 
 CONTEXT_LENGTH = 10_000_000
 
@@ -39,16 +39,15 @@ class ScriptedModel(ThreadingHTTPServer):
 
     def new_agent(self, name: str, **options: Any) -> Any:
         url = f"http://127.0.0.1:{self.server_port}/v1"
-        agent = child.new_agent(
+        return scripting.new_agent(
             model=name,
             provider="custom",
             base_url=url,
             api_key="none",
             api_mode="chat_completions",
+            streaming=False,  # Hermes mends streamed arguments, and they must arrive as scripted
             **options,
         )
-        agent._disable_streaming = True  # Hermes mends streamed arguments, and they must arrive as scripted
-        return agent
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import otel_hermes
 from otel_hermes.base.errors import Failure
 
 # A git install lives in a folder that cannot be imported by name, so the package finds itself.
+_PACKAGE = str(Path(__file__).parents[1] / "__init__.py")
 _BOOT = "import runpy, sys; runpy.run_path(sys.argv[1])['_submodule']('offline.child').main(*sys.argv[2:])"
 #: Everything that would look up an outside host, or start an agent of its own.
 _QUIET = {
@@ -81,7 +81,7 @@ class Scratch:
         answer = self.root / "answer.json"
         answer.unlink(missing_ok=True)
         done = subprocess.run(
-            [sys.executable, "-c", _BOOT, otel_hermes.__file__, function, os.path.dirname(hermes.origin)],
+            [sys.executable, "-c", _BOOT, _PACKAGE, function, os.path.dirname(hermes.origin)],
             input=json.dumps({"job": job, "answer": str(answer)}).encode(),  # a job can hold a key
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

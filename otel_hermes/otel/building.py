@@ -1,4 +1,4 @@
-"""Turns shapes into the SDK's spans, in batches that a collector will take."""
+"""Makes the spans that our own exporter sends: redacted, bounded, and within the SDK's limits."""
 
 from __future__ import annotations
 
@@ -6,23 +6,16 @@ from typing import Any
 
 from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.trace import Event, ReadableSpan, SpanLimits
-from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, Status, StatusCode
+from opentelemetry.trace import Link
 
-from otel_hermes import __version__
 from otel_hermes.base import guard
-from otel_hermes.config.environment import Environment
 from otel_hermes.content.bounds import SPAN_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
-from otel_hermes.otel.attributes import shape_of
 from otel_hermes.otel.exporters import resource
-from otel_hermes.otel.spans import OpenSpan
-from otel_hermes.records import Record
+from otel_hermes.otel.finished_span import FinishedSpan
 
 #: gRPC servers refuse messages over 4 MB by default.
 BATCH_BYTES = 2 << 20
-_SCOPE = InstrumentationScope("otel_hermes", __version__)
-_UNSET = Status()
 
 
 class SpanBuilder:
@@ -34,29 +27,29 @@ class SpanBuilder:
             guard.warn_once("limits", f"{error}; using the default span limits")
             self._limits = SpanLimits(*[128] * 6, *[SpanLimits.UNSET] * 2)
 
-    def build(self, span: OpenSpan, record: Record, environment: Environment) -> ReadableSpan:
+    def build(self, span: FinishedSpan) -> ReadableSpan:
         limits, length = self._limits, self._limits.max_span_attribute_length
-        shape = shape_of(record, environment.settings.capture, environment.redactor, length)
-        cleaner = Cleaner(environment.redactor, SPAN_VALUE_BYTES)
-        attributes = {**_added(span.added_attributes, cleaner), **shape.attributes}
+        name, attributes, status = span.for_export(length)
+        cleaner = Cleaner(span.environment.redactor, SPAN_VALUE_BYTES)
+        attributes = {**_added(span.opened.added_attributes, cleaner), **attributes}
         events = [
             Event(cleaner.field("", event.name), _added(event.attributes, cleaner), event.timestamp)
-            for event in span.added_events[: limits.max_events]
+            for event in span.events[: limits.max_events]
         ]
-        links = [Link(link.context, _added(link.attributes, cleaner)) for link in span.added_links]
+        links = [Link(link.context, _added(link.attributes, cleaner)) for link in span.links]
         return ReadableSpan(
-            shape.name,
-            span.ids,
+            name,
+            span.context,
             span.parent,
             self._resource,
             BoundedAttributes(limits.max_span_attributes, attributes, max_value_len=length),
             events,
             links[: limits.max_links],
-            shape.kind,
-            status=_UNSET if shape.failure is None else Status(StatusCode.ERROR, shape.failure),
-            start_time=shape.start_ns,
-            end_time=shape.end_ns,
-            instrumentation_scope=_SCOPE,
+            span.kind,
+            status=status,
+            start_time=span.start_time,
+            end_time=span.end_time,
+            instrumentation_scope=span.instrumentation_scope,
         )
 
 

@@ -5,46 +5,50 @@ from __future__ import annotations
 import functools
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from opentelemetry import metrics, trace
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-from otel_hermes.base import guard
+from otel_hermes.base import compat, guard
 from otel_hermes.config.environment import Environment
 from otel_hermes.config.targets import Signal, Target, own_target, standard_target
-from otel_hermes.hermes import activation
 from otel_hermes.otel import flushing
-from otel_hermes.otel.metrics import Instruments, MetricRecorder
+from otel_hermes.otel.host_spans import HostSpanProcessor
+from otel_hermes.otel.metrics import Instruments, MetricRecorder, MetricSpanProcessor
+from otel_hermes.otel.openers import UNTRACED, HostSpanOpener, OwnSpanOpener, SpanOpener
 from otel_hermes.otel.span_sender import SpanSender
-from otel_hermes.otel.tracing import HostTracing, OwnTracing, Tracing
+
+
+class Providers(NamedTuple):
+    tracer: Any = None
+    meter: Any = None
 
 
 @dataclass(frozen=True)
 class Destination:
-    tracing: Tracing
-    measures: MetricRecorder | None
+    opener: SpanOpener = UNTRACED
+    #: By what a warning calls each.
+    processors: tuple[tuple[str, SpanProcessor], ...] = ()
 
 
-def choose(environment: Environment) -> Destination:
-    return _choose(
-        environment, *activation.providers, trace.get_tracer_provider(), metrics.get_meter_provider()
-    )
+def choose(environment: Environment, passed: Providers) -> Destination:
+    """`passed` are those that were given to `instrument()`."""
+    return _choose(environment, passed, Providers(trace.get_tracer_provider(), metrics.get_meter_provider()))
 
 
 @functools.lru_cache(maxsize=32)
-def _choose(
-    environment: Environment, passed_tracer: Any, passed_meter: Any, global_tracer: Any, global_meter: Any
-) -> Destination:
-    tracing, measures = Tracing(), None
+def _choose(environment: Environment, passed: Providers, hosts: Providers) -> Destination:
+    opener, export, recorder = UNTRACED, None, None
     with guard.Guard("setting up tracing"):
-        if place := _first(environment, "traces", passed_tracer, global_tracer):
-            tracing = _own_tracing(place) if isinstance(place, Target) else _host_tracing(place)
+        if place := _first(environment, "traces", passed.tracer, hosts.tracer):
+            opener, export = _own_tracing(place) if isinstance(place, Target) else _host_tracing(place)
     with guard.Guard("setting up metrics"):
-        if place := _first(environment, "metrics", passed_meter, global_meter):
-            measures = _own_measures(place) if isinstance(place, Target) else _host_measures(place)
-    return Destination(tracing, measures)
+        if place := _first(environment, "metrics", passed.meter, hosts.meter):
+            recorder = _own_metrics(place) if isinstance(place, Target) else _host_metrics(place)
+    processors = ("metrics", MetricSpanProcessor(recorder) if recorder else None), ("exporting", export)
+    return Destination(opener, tuple((name, processor) for name, processor in processors if processor))
 
 
 def _first(environment: Environment, signal: Signal, passed: Any, global_provider: Any) -> Any:
@@ -52,31 +56,31 @@ def _first(environment: Environment, signal: Signal, passed: Any, global_provide
         return passed
     if environment.settings.endpoint is not None:
         return own_target(environment, signal)
-    if not type(global_provider).__name__.lstrip("_").startswith("Proxy"):  # the API's stand-in for none
+    if not compat.is_placeholder(global_provider):
         return global_provider
     return standard_target(environment, signal)
 
 
 @functools.lru_cache(maxsize=8)
-def _host_tracing(provider: trace.TracerProvider) -> Tracing:
+def _host_tracing(provider: trace.TracerProvider) -> tuple[SpanOpener, SpanProcessor]:
     flushing.watch_host(provider)
-    return HostTracing(provider)
+    return HostSpanOpener(provider), HostSpanProcessor(provider)
 
 
 @functools.lru_cache(maxsize=8)
-def _host_measures(provider: metrics.MeterProvider) -> MetricRecorder:
+def _host_metrics(provider: metrics.MeterProvider) -> MetricRecorder:
     flushing.watch_host(provider)
     return Instruments(provider)
 
 
 @functools.cache
-def _own_tracing(target: Target) -> Tracing:
+def _own_tracing(target: Target) -> tuple[SpanOpener, SpanProcessor]:
     sampler = TracerProvider(resource=Resource.get_empty(), shutdown_on_exit=False).sampler
-    return OwnTracing(sampler, SpanSender(target))
+    return OwnSpanOpener(sampler), SpanSender(target)
 
 
 @functools.cache
-def _own_measures(target: Target) -> MetricRecorder:
+def _own_metrics(target: Target) -> MetricRecorder:
     from otel_hermes.otel.metric_sender import MetricSender  # the metrics SDK is slow to import
 
     return MetricSender(target)
@@ -89,7 +93,7 @@ def close() -> None:
 
 def _start_afresh() -> None:
     """A forked child has its parent's queues but none of its threads."""
-    for cache in (_choose, _own_tracing, _own_measures, _host_tracing, _host_measures):
+    for cache in (_choose, _own_tracing, _own_metrics, _host_tracing, _host_metrics):
         cache.cache_clear()
 
 

@@ -14,8 +14,8 @@ from urllib.parse import unquote
 
 from opentelemetry.sdk.resources import Resource
 
-from otel_hermes import __version__
 from otel_hermes.base import guard
+from otel_hermes.base.version import __version__
 from otel_hermes.config.targets import Target, without_credentials
 
 _PACKAGE = "opentelemetry.exporter.otlp"

@@ -16,9 +16,9 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
-from opentelemetry import context as contexts
+from opentelemetry.sdk.trace import SpanProcessor
 
-from otel_hermes.base import guard
+from otel_hermes.base import compat, guard
 
 #: How long an exit waits for the next successful export.
 PATIENCE_S = 1.1
@@ -40,7 +40,7 @@ class Sender(ABC):
         self._asked = self._served = 0
         self.delivered_at = 0.0
         self.failing = False
-        self._given_up = self._retired = False
+        self.given_up = self._retired = False
         # Started now, because no thread can start once the interpreter has begun to exit.
         threading.Thread(target=self._work, name=THREAD_PREFIX, daemon=True).start()
         _senders.append(self)
@@ -59,9 +59,24 @@ class Sender(ABC):
         if self._wake.empty():
             self._wake.put(None)
 
+    def ask_to_flush(self) -> int:
+        """Returns the ticket to wait for."""
+        ticket = self._asked = self._asked + 1
+        self.wake()
+        return ticket
+
+    def has_served(self, ticket: int) -> bool:
+        return self._served >= ticket
+
+    def is_behind(self) -> bool:
+        return self.failing or not self.has_served(self._asked)
+
+    def retire(self) -> None:
+        self._retired = True
+        self.wake()
+
     def _work(self) -> None:
-        # Keeps an instrumented HTTP client from tracing the exports.
-        contexts.attach(contexts.set_value(contexts._SUPPRESS_INSTRUMENTATION_KEY, True))
+        compat.suppress_instrumentation()
         while not self._retired:
             with contextlib.suppress(queue.Empty):
                 self._wake.get(timeout=max(0.01, self.pause_s()))
@@ -75,12 +90,9 @@ def flush(
     senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = float("inf")
 ) -> bool:
     """Wait while exports succeed, and give up once they stop. True if everything was delivered."""
-    tickets = {}
-    for sender in _senders if senders is None else senders:
-        tickets[sender] = sender._asked = sender._asked + 1
-        sender.wake()
+    tickets = {sender: sender.ask_to_flush() for sender in (_senders if senders is None else senders)}
     began = time.monotonic()
-    while waiting := [sender for sender, ticket in tickets.items() if sender._served < ticket]:
+    while waiting := [sender for sender, ticket in tickets.items() if not sender.has_served(ticket)]:
         progress = max(began, *(sender.delivered_at for sender in waiting))
         if time.monotonic() > min(progress + patience_s, began + limit_s):
             return False
@@ -90,11 +102,11 @@ def flush(
 
 @atexit.register
 def at_exit() -> None:
-    senders = [sender for sender in _senders if not sender._given_up]
+    senders = [sender for sender in _senders if not sender.given_up]
     with guard.Guard("exporting"), contextlib.suppress(KeyboardInterrupt):
         if not flush(senders):
             for sender in senders:
-                sender._given_up = True
+                sender.given_up = True
         for sender in senders:
             sender.report()
 
@@ -104,9 +116,7 @@ def retire() -> None:
     at_exit()
     _hosts.clear()
     while _senders:
-        sender = _senders.pop()
-        sender._retired = True
-        sender.wake()
+        _senders.pop().retire()
 
 
 def watch_host(provider: Any) -> None:
@@ -127,9 +137,7 @@ def before_hard_exit() -> None:
 
 
 def spans_are_failing() -> bool:
-    return any(
-        sender.failing or sender._served < sender._asked for sender in _senders if hasattr(sender, "submit")
-    )
+    return any(sender.is_behind() for sender in _senders if isinstance(sender, SpanProcessor))
 
 
 def is_worker_process() -> bool:

@@ -2,42 +2,28 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import MetricReader, MetricsData
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
-from otel_hermes.base import guard
+from otel_hermes.base import compat, guard
 from otel_hermes.config.targets import Target
+from otel_hermes.model.runs import Totals
 from otel_hermes.otel import flushing
 from otel_hermes.otel.exporters import Exporter, resource
 from otel_hermes.otel.metrics import Instruments
 from otel_hermes.otel.span_sender import positive_setting
 
 
-class _Reader(MetricReader):
-    """Hands over what it collects, and has no thread of its own."""
-
-    def __init__(self, exporter: Exporter, receive: Callable[[MetricsData], None]) -> None:
-        super().__init__(exporter.sdk._preferred_temporality, exporter.sdk._preferred_aggregation)
-        self._receive = receive
-
-    def _receive_metrics(self, metrics_data: MetricsData, timeout_millis: float = 0, **kwargs: Any) -> None:
-        self._receive(metrics_data)
-
-    def shutdown(self, timeout_millis: float = 0, **kwargs: Any) -> None:
-        pass
-
-
 class MetricSender(flushing.Sender):
     def __init__(self, target: Target) -> None:
         self._target = target
         self._exporter = Exporter(target)
-        self._reader = _Reader(self._exporter, self._export)
+        self._reader = InMemoryMetricReader(*compat.metric_preferences(self._exporter.sdk))
         self._instruments = Instruments(MeterProvider([self._reader], resource(), shutdown_on_exit=False))
         self._interval_s = positive_setting("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000
         self._due_at = time.monotonic() + self._interval_s
@@ -48,8 +34,8 @@ class MetricSender(flushing.Sender):
     def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None:
         self._measured.append((self._instruments.tool, (name, outcome, error_type, duration_ms)))
 
-    def run(self, kind: str, totals: dict[str, Any], error_type: str | None) -> None:
-        self._measured.append((self._instruments.run, (kind, totals, error_type)))
+    def run(self, agent: str, totals: Totals, error_type: str | None) -> None:
+        self._measured.append((self._instruments.run, (agent, totals, error_type)))
         if len(self._measured) > 256:
             self.wake()
 
@@ -64,13 +50,10 @@ class MetricSender(flushing.Sender):
             measure, values = self._measured.popleft()
             measure(*values)
             self._unsent = True
-        if due or (everything and self._unsent):
-            self._reader.collect(math.inf)
+        if (due or (everything and self._unsent)) and (data := self._reader.get_metrics_data()):
+            self._unsent = self.failing = not self._exporter.send(data)
         if due:
             self.report()
-
-    def _export(self, data: MetricsData) -> None:
-        self._unsent = self.failing = not self._exporter.send(data)
 
     def report(self) -> None:
         if self.failing and not flushing.spans_are_failing():  # one warning is enough for a dead collector

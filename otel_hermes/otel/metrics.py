@@ -2,30 +2,49 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Protocol
 
 from opentelemetry.metrics import MeterProvider
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otel_hermes import __version__
-from otel_hermes.otel.attributes import agent_name
+from otel_hermes.model.calls import LoggedCall, outcome_of
+from otel_hermes.model.runs import FinishedRun, Totals, agent_name
+from otel_hermes.otel.attributes import encodable
+from otel_hermes.otel.finished_span import SCOPE, FinishedSpan
 
-UNKNOWN_TOOL = "_OTHER"
+_UNKNOWN_TOOL = "_OTHER"
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write", "reasoning")
 
 
 class MetricRecorder(Protocol):
+    """Takes small values and not spans, so that a queue of measurements keeps no content alive."""
+
     def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None: ...
 
-    def run(self, kind: str, totals: dict[str, Any], error_type: str | None) -> None: ...
+    def run(self, agent: str, totals: Totals, error_type: str | None) -> None: ...
+
+
+class MetricSpanProcessor(SpanProcessor):
+    def __init__(self, recorder: MetricRecorder) -> None:
+        self._recorder = recorder
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if not isinstance(span, FinishedSpan):
+            return
+        if isinstance(record := span.record, LoggedCall):
+            name = _UNKNOWN_TOOL if span.invented_name else record.name
+            self._recorder.tool(name, outcome_of(record), record.error_type, record.duration_ms)
+        elif isinstance(record, FinishedRun):
+            self._recorder.run(agent_name(record.start), record.end.metadata, record.end.error_type)
 
 
 def _label(text: str | None) -> str:
-    return (text or "unknown").encode("utf-8", "replace").decode()
+    return str(encodable(text or "unknown"))
 
 
 class Instruments:
     def __init__(self, provider: MeterProvider) -> None:
-        meter = provider.get_meter("otel_hermes", __version__)
+        meter = provider.get_meter(SCOPE.name, SCOPE.version)
         self._run_duration = meter.create_histogram(
             "gen_ai.invoke_agent.duration",
             "s",
@@ -49,12 +68,12 @@ class Instruments:
             failure = {"error.type": error_type} if outcome == "error" and error_type else {}
             self._tool_duration.record(duration_ms / 1000, {**labels, **failure})
 
-    def run(self, kind: str, totals: dict[str, Any], error_type: str | None) -> None:
-        labels = {"gen_ai.request.model": _label(totals["model"]), "gen_ai.agent.name": agent_name(kind)}
+    def run(self, agent: str, totals: Totals, error_type: str | None) -> None:
+        labels = {"gen_ai.request.model": _label(totals.model), "gen_ai.agent.name": agent}
         failure = {"error.type": error_type} if error_type else {}
-        self._run_duration.record(totals["duration_seconds"], {**labels, **failure})
+        self._run_duration.record(totals.duration_seconds or 0, {**labels, **failure})
         for token_type in _TOKEN_TYPES:
-            if (count := totals[f"{token_type}_tokens"]) is not None:
+            if (count := getattr(totals, f"{token_type}_tokens")) is not None:
                 self._tokens.add(count, {**labels, "gen_ai.token.type": token_type})
-        if totals["estimated_cost_usd"] is not None:
-            self._cost.add(totals["estimated_cost_usd"], labels)
+        if totals.estimated_cost_usd is not None:
+            self._cost.add(totals.estimated_cost_usd, labels)

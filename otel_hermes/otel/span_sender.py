@@ -1,4 +1,4 @@
-"""The queue between the agent's thread and the span exporter."""
+"""Export through our own queue, between the agent's thread and the span exporter."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from otel_hermes.base import guard
-from otel_hermes.config.environment import Environment
 from otel_hermes.config.targets import Target
+from otel_hermes.model.runs import FinishedRun
 from otel_hermes.otel import flushing
+from otel_hermes.otel.attributes import holds_text_longer_than
 from otel_hermes.otel.building import BATCH_BYTES, SpanBuilder, wire_size
 from otel_hermes.otel.exporters import Exporter
-from otel_hermes.otel.spans import OpenSpan
-from otel_hermes.records import Record
+from otel_hermes.otel.finished_span import FinishedSpan
 
 _ATTEMPTS = 6
-#: Past this many waiting records, large ones are cut down before they queue.
-_BACKLOG = 64
+#: Past this many waiting spans, large ones are cut down before they queue.
+_BACKLOG, _LARGE = 64, 65536
 _WORKER_WAIT_S = 0.08
 
 
@@ -39,7 +39,7 @@ def positive_setting(name: str, default: int) -> int:
     return default
 
 
-class SpanSender(flushing.Sender):
+class SpanSender(flushing.Sender, SpanProcessor):
     def __init__(self, target: Target) -> None:
         self._target = target
         self._exporter = Exporter(target)
@@ -47,7 +47,7 @@ class SpanSender(flushing.Sender):
         self._capacity = positive_setting("OTEL_BSP_MAX_QUEUE_SIZE", 10_000)
         self._batch_size = min(positive_setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512), self._capacity)
         self._delay_s = positive_setting("OTEL_BSP_SCHEDULE_DELAY", 5000) / 1000
-        self._fresh: deque[ReadableSpan | tuple[OpenSpan, Record, Environment]] = deque()
+        self._fresh: deque[ReadableSpan] = deque()
         #: Batches on their way or waiting for another attempt. They go after fresh spans, so that one
         #: which the collector will never take holds up no other.
         self._held: deque[_Batch] = deque()
@@ -58,18 +58,26 @@ class SpanSender(flushing.Sender):
         self._overdue = False
         super().__init__()
 
-    def submit(self, span: OpenSpan, record: Record, environment: Environment) -> None:
+    def on_end(self, span: ReadableSpan) -> None:
+        if not isinstance(span, FinishedSpan):
+            return
+        if span.opened.exported and span.opened.ids.trace_flags.sampled:
+            self._queue(span)
+        if isinstance(span.record, FinishedRun):
+            self._run_ended()
+
+    def _queue(self, span: FinishedSpan) -> None:
         waiting = len(self._fresh)
         if waiting + self._held_spans >= self._capacity:
             self._dropped += 1
-        elif waiting > _BACKLOG and _is_large(record):
-            self._fresh.append(self._builder.build(span, record, environment))
+        elif waiting > _BACKLOG and holds_text_longer_than(span.record, _LARGE):
+            self._fresh.append(self._builder.build(span))
         else:
-            self._fresh.append((span, record, environment))
+            self._fresh.append(span)
         if waiting + 1 >= self._batch_size:
             self.wake()
 
-    def run_ended(self) -> None:
+    def _run_ended(self) -> None:
         if flushing.is_worker_process() and not self._overdue:
             self._overdue = not flushing.flush([self], limit_s=_WORKER_WAIT_S)
         else:
@@ -93,7 +101,7 @@ class SpanSender(flushing.Sender):
         while self._fresh and len(batch.spans) < self._batch_size and size < BATCH_BYTES:
             item = self._fresh.popleft()
             with guard.Guard("building a span"):
-                span = item if isinstance(item, ReadableSpan) else self._builder.build(*item)
+                span = self._builder.build(item) if isinstance(item, FinishedSpan) else item
                 size += wire_size(span)
                 batch.spans.append(span)
                 self._held_spans += 1
@@ -136,8 +144,3 @@ class SpanSender(flushing.Sender):
         guard.warn(
             f"dropped {lost} spans meant for {self._target}: {cause.rstrip('.')}. Try `otel-hermes doctor`"
         )
-
-
-def _is_large(record: Record) -> bool:
-    texts = (record.get("result"), record.get("prompt"), record.get("text"), *record.get("args", {}).values())
-    return any(type(text) is str and len(text) > 65536 for text in texts)

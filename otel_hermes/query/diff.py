@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from otel_hermes.log.schema import LoggedCall, full_outcome
+from otel_hermes.model.calls import LoggedCall, full_outcome
 from otel_hermes.query.runs import LoggedRun
 
 _ABSENT: Any = object()

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from otel_hermes.base.errors import UsageError
-from otel_hermes.hermes.text import parse_arguments
+from otel_hermes.content.arguments import parse_arguments
 from otel_hermes.log import layout
-from otel_hermes.log.schema import LoggedCall, ModelLine, RunEnd, RunLine, RunStart, time_of
 from otel_hermes.log.source import DayFiles, Source
+from otel_hermes.model.calls import LoggedCall, time_of
+from otel_hermes.model.kinds import RunLine
+from otel_hermes.model.requests import ModelRequest
+from otel_hermes.model.runs import RunEnd, RunStart
 
 
 @dataclass
@@ -17,7 +20,7 @@ class LoggedRun:
     start: RunStart
     #: False if `start` had to be made up: its line is damaged, or the calls came from `ToolCallLogger`.
     has_start: bool = True
-    requests: list[ModelLine] = field(default_factory=list)
+    requests: list[ModelRequest] = field(default_factory=list)
     #: In the order asked; calls made from inside other calls come last.
     calls: list[LoggedCall] = field(default_factory=list)
     end: RunEnd | None = None
@@ -77,13 +80,16 @@ class LoggedRun:
             first.outcome = "in flight"
         return calls
 
+    def call(self, seq: int) -> LoggedCall | None:
+        return next((each for each in (*self.calls, *self.unfinished()) if each.meta["seq"] == seq), None)
+
     def with_subagents(self) -> Iterator[LoggedRun]:
         yield self
         for child in self.subagents:
             yield from child.with_subagents()
 
     def last_seen(self) -> float:
-        lines: list[LoggedCall | ModelLine | RunEnd | None] = [*self.calls, *self.requests, self.end]
+        lines: list[LoggedCall | ModelRequest | RunEnd | None] = [*self.calls, *self.requests, self.end]
         return max([self.start.started_at, *(line.ended_at or 0.0 for line in lines if line)])
 
 
@@ -93,7 +99,7 @@ def assemble(lines: Iterable[RunLine | LoggedCall], runs: dict[str, LoggedRun]) 
         run = runs.get(run_id) or runs.setdefault(run_id, LoggedRun(stand_in(line), has_start=False))
         if isinstance(line, RunStart):
             run.start, run.has_start = line, True
-        elif isinstance(line, ModelLine):
+        elif isinstance(line, ModelRequest):
             run.requests.append(line)
         elif isinstance(line, RunEnd):
             run.end = line
@@ -103,16 +109,20 @@ def assemble(lines: Iterable[RunLine | LoggedCall], runs: dict[str, LoggedRun]) 
 
 
 def stand_in(line: RunLine | LoggedCall) -> RunStart:
-    """What another of a run's lines tells of its start."""
+    """What another of a run's lines tells of its start. It is no line, so it has no `type`."""
     if isinstance(line, LoggedCall):
         trace_id, session_id = (
             str(value) if (value := line.meta.get(key)) else None for key in ("trace_id", "session_id")
         )
         return RunStart(
-            run_id=line.meta["run_id"], started_at=time_of(line), trace_id=trace_id, session_id=session_id
+            type=None,
+            run_id=line.meta["run_id"],
+            started_at=time_of(line),
+            trace_id=trace_id,
+            session_id=session_id,
         )
     started_at = getattr(line, "started_at", None) or getattr(line, "ended_at", 0.0)
-    return RunStart(run_id=line.run_id, started_at=started_at, trace_id=line.trace_id)
+    return RunStart(type=None, run_id=line.run_id, started_at=started_at, trace_id=line.trace_id)
 
 
 def load(source: Source, reference: str) -> LoggedRun:

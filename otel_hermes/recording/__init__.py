@@ -1,1 +1,1 @@
-"""Runs, their spans and their metrics. Nothing here knows Hermes' internals."""
+"""A run in progress, its operations and its span processors. Nothing here knows Hermes' internals."""

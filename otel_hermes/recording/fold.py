@@ -1,119 +1,85 @@
-"""Folds a run's finished spans into the keys that it returns.
+"""Folds finished spans into `tool_call_log` and `metadata`, from their ids, times and attributes alone.
 
-This processor is not registered on any provider. There it would go blind under sampling, and
-content would have to ride on exported spans. Each run has its own, and hands it every span whole.
+It works on any provider, but is put on none: there it would go blind under sampling, and content
+would have to ride on exported spans. Each run has its own, and hands it every span whole.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import Any
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any, NamedTuple
 
-from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otel_hermes.otel.spans import OpenSpan
-from otel_hermes.records import ContentSegment, Record, ToolCallResult, rfc3339
-
-TOKEN_COUNTS = (
-    "total_tokens",
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-    "reasoning_tokens",
-)
-_NO_RESOURCE = Resource.get_empty()  # without one, each span would run resource detection
+from otel_hermes.base.times import rfc3339
+from otel_hermes.content.arguments import clone
+from otel_hermes.records import RunMetadata, ToolCallResult
 
 
-def clone(value: Any) -> Any:
-    """A deep copy of parsed JSON that shares its strings."""
-    if isinstance(value, dict):
-        return {key: item if type(item) is str else clone(item) for key, item in value.items()}
-    return [clone(item) for item in value] if isinstance(value, list) else value
-
-
-class WholeSpan(ReadableSpan):
-    """A finished span that carries its record, free of sampling, limits and redaction."""
-
-    def __init__(self, span: OpenSpan, record: Record) -> None:
-        super().__init__(span.name, span.ids, span.parent, _NO_RESOURCE)
-        self.record = record
+class FoldedRun(NamedTuple):
+    tool_call_log: list[ToolCallResult]
+    metadata: RunMetadata
 
 
 class FoldingSpanProcessor(SpanProcessor):
-    def __init__(self) -> None:
-        self.tokens: dict[str, int | None] = dict.fromkeys(TOKEN_COUNTS)
-        self.last_finish_reason: str | None = None
-        self._calls: dict[int, Record] = {}
-        #: What the model said in each message: its turn, its text and the seq of each of its calls.
-        self._messages: list[tuple[int, str, list[int]]] = []
+    """Calls `on_run` when a run's span ends. Its log is the tool spans that ended directly under it."""
+
+    def __init__(self, on_run: Callable[[FoldedRun], None]) -> None:
+        self._on_run = on_run
+        #: By the id of their parent span.
+        self._calls: defaultdict[int, list[ToolCallResult]] = defaultdict(list)
 
     def on_end(self, span: ReadableSpan) -> None:
-        assert isinstance(span, WholeSpan)
-        record = span.record
-        if "type" not in record:
-            if record["meta"]["parent_seq"] is None:
-                self._calls[record["meta"]["seq"]] = record
-            return
-        self.count(record["usage"])
-        if record["turn"] is not None:
-            self.last_finish_reason = record["finish_reason"]
-
-    def count(self, usage: dict[str, int]) -> None:
-        for key, count in usage.items():
-            self.tokens[key] = (self.tokens[key] or 0) + count
-
-    def add_message(self, turn: int, text: str) -> list[int]:
-        """Returns the list to which the message's calls are to be added."""
-        self._messages.append((turn, text, []))
-        return self._messages[-1][2]
-
-    def outcomes(self) -> dict[str, int]:
-        return dict(Counter(record["outcome"] for record in self._calls.values()))
-
-    def tool_call_log(self) -> list[ToolCallResult]:
-        return [_entry(self._calls[seq]) for seq in sorted(self._calls)]
-
-    def content_segments(self, prompt: str, final_response: str | None) -> list[ContentSegment]:
-        segments = [_segment(0, "user", prompt)]
-        for turn, text, seqs in self._messages:
-            calls = [self._calls[seq] for seq in seqs if seq in self._calls]
-            asked = [
-                {"call_id": call["call_id"], "tool_name": call["name"], "arguments": clone(call["args"])}
-                for call in calls
-            ]
-            segments.append(_segment(turn, "assistant", text, asked or None))
-            segments += [
-                _segment(turn, "tool", call["result"]) for call in calls if call["result"] is not None
-            ]
-        if final_response is not None:
-            last = segments[-1]
-            if last["role"] != "assistant" or last["tool_calls"]:  # Hermes wrote the answer itself
-                segments.append(_segment(max(1, last["turn_index"]), "assistant", ""))
-            segments[-1].update(content=final_response, is_final=True)
-        return segments
+        attributes, span_id = span.attributes or {}, span.context.span_id
+        operation, children = attributes.get("gen_ai.operation.name"), self._calls.pop(span_id, ())
+        if operation == "execute_tool" and (parent := span.parent):
+            self._calls[parent.span_id].append(_entry(span, span_id, attributes.get))
+        elif operation == "invoke_agent":
+            self._on_run(FoldedRun(sorted(children, key=itemgetter("seq")), _metadata(span, attributes.get)))
 
 
-def _segment(turn: int, role: str, content: str, calls: list[dict[str, Any]] | None = None) -> ContentSegment:
-    return ContentSegment(turn_index=turn, role=role, content=content, tool_calls=calls, is_final=False)
-
-
-def _entry(record: Record) -> ToolCallResult:
-    meta, started_at = record["meta"], record["started_at"]
+def _entry(span: ReadableSpan, span_id: int, get: Callable[..., Any]) -> ToolCallResult:
+    arguments, duration_ms = get("gen_ai.tool.call.arguments", {}), get("hermes.tool.duration_ms")
     return ToolCallResult(
-        call_id=record["call_id"],
-        tool_name=record["name"],
-        arguments=clone(record["args"]),
-        raw_arguments=record["raw_arguments"],
-        outcome=record["outcome"],
-        error_type=record["error_type"],
-        response=record["result"],
-        duration_ms=record["duration_ms"],
-        approval_wait_ms=record["approval_wait_ms"],
-        started_at=started_at and rfc3339(started_at),
-        completed_at=started_at and rfc3339(record["ended_at"]),
-        seq=meta["seq"],
-        turn_index=meta["turn"],
-        span_id=meta["span_id"],
+        call_id=get("gen_ai.tool.call.id", ""),
+        tool_name=get("gen_ai.tool.name"),
+        # The conventions allow both: structured where a span can carry that, and else JSON text.
+        arguments=json.loads(arguments) if isinstance(arguments, str) else clone(arguments),
+        raw_arguments=get("hermes.tool.raw_arguments"),
+        outcome=get("hermes.tool.outcome"),
+        error_type=get("hermes.tool.error_type"),
+        response=get("gen_ai.tool.call.result"),
+        duration_ms=duration_ms,
+        approval_wait_ms=get("hermes.tool.approval_wait_ms"),
+        started_at=None if duration_ms is None else rfc3339(span.start_time or 0),
+        completed_at=None if duration_ms is None else rfc3339(span.end_time or 0),
+        seq=get("hermes.tool.seq", 0),
+        turn_index=get("hermes.turn"),
+        span_id=f"{span_id:016x}",
+    )
+
+
+def _metadata(span: ReadableSpan, get: Callable[..., Any]) -> RunMetadata:
+    given, made = get("gen_ai.usage.input_tokens"), get("gen_ai.usage.output_tokens")
+    return RunMetadata(
+        model=get("gen_ai.request.model"),
+        provider=get("gen_ai.provider.name"),
+        turns=get("hermes.run.turns"),
+        total_tokens=get(
+            "hermes.usage.total_tokens", None if given is None or made is None else given + made
+        ),
+        input_tokens=given,
+        output_tokens=made,
+        cache_read_tokens=get("gen_ai.usage.cache_read.input_tokens"),
+        cache_write_tokens=get("gen_ai.usage.cache_write.input_tokens"),
+        reasoning_tokens=get("gen_ai.usage.reasoning.output_tokens"),
+        estimated_cost_usd=get("hermes.run.cost_usd"),
+        finish_reason=get("hermes.run.finish_reason"),
+        duration_seconds=((span.end_time or 0) - (span.start_time or 0)) // 1000 / 1e6,
+        run_id=get("hermes.run.id"),
+        session_id=get("hermes.run.last_session_id", get("gen_ai.conversation.id")) or None,
+        trace_id=f"{span.context.trace_id:032x}",
     )

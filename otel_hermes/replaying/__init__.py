@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 
 from otel_hermes.base import guard
 from otel_hermes.config import environment, home
-from otel_hermes.log import automatic
+from otel_hermes.log import automatic, reading
 from otel_hermes.log.source import Source
 from otel_hermes.offline.model import CONTEXT_LENGTH
 from otel_hermes.offline.scratch import Scratch, scratch
@@ -112,7 +111,7 @@ def replay_from(
 def _configured_model(place: Scratch, model: str | None) -> Any:
     """The one step that reads the user's own home, in a process that runs no agent."""
     variables = {**os.environ, "HERMES_HOME": str(home.hermes_home())}
-    return place.call("replaying.provider:resolve", {"model": model}, variables)
+    return place.call("hermes.provider:resolve", {"model": model}, variables)
 
 
 def _add_to_log(scratch_log: Path, folder: Path) -> None:
@@ -120,5 +119,5 @@ def _add_to_log(scratch_log: Path, folder: Path) -> None:
     for files in Source(scratch_log).days:
         day = automatic.DayLog(folder, str(files.day))
         for path in (*files.runs, *files.tools):
-            for line in path.read_bytes().splitlines():
-                day.write(json.loads(line), current.redactor, current.settings.log_capture)
+            for line in reading.read(path):
+                day.write(line, current)

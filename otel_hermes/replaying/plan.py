@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from otel_hermes.base.errors import Failure, UsageError
-from otel_hermes.log.schema import LoggedCall, RunEnd, RunStart, outcome_of
 from otel_hermes.log.source import Source
+from otel_hermes.model.calls import LoggedCall, outcome_of
+from otel_hermes.model.runs import RunEnd, RunStart
 from otel_hermes.offline.model import response
 from otel_hermes.query import runs
 from otel_hermes.query.runs import LoggedRun
@@ -151,13 +152,13 @@ def _earlier_runs(source: Source, run: LoggedRun) -> tuple[list[LoggedRun], bool
 def _rows(run: LoggedRun) -> Iterator[dict[str, Any]]:
     """A run as it stood in the history."""
     yield {"role": "user", "content": run.start.prompt or "[not captured]"}
-    told: dict[int, LoggedCall] = {
+    answered: dict[int, LoggedCall] = {
         call.meta["seq"]: call
         for call in run.own_calls()
         if call.result is not None or "result" in call.omitted
     }
     for request in run.requests:
-        if not (calls := [told[call.seq] for call in request.calls if call.seq in told]):
+        if not (calls := [answered[call.seq] for call in request.calls if call.seq in answered]):
             continue
         ids = [str(call.call_id or f"call_{call.meta['seq']}") for call in calls]
         asked = [(id_, call.name, json.dumps(call.args or {})) for id_, call in zip(ids, calls, strict=True)]

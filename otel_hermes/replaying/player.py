@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 from collections import defaultdict, deque
@@ -12,14 +11,24 @@ from typing import Any
 
 from otel_hermes import records
 from otel_hermes.config import environment
+from otel_hermes.content.arguments import parse_arguments
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
-from otel_hermes.hermes import activation, patching, points, runs, state, text, verdicts
+from otel_hermes.hermes import (
+    activation,
+    interception,
+    patching,
+    points,
+    runs,
+    scripting,
+    state,
+    text,
+    verdicts,
+)
+from otel_hermes.hermes.interception import Stop
 from otel_hermes.offline import child
 from otel_hermes.offline.model import ScriptedModel, response
-from otel_hermes.records import Verdict
-from otel_hermes.replaying import interception
-from otel_hermes.replaying.interception import Stop
+from otel_hermes.recording.calls import Verdict
 
 _CANARY = "otel_hermes_canary"
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
@@ -38,7 +47,7 @@ class _Answers:
 
     def _key(self, name: str, written: str) -> tuple[str, str]:
         """The log holds arguments redacted, so that is how they are compared."""
-        parsed = text.parse_arguments(written)
+        parsed = parse_arguments(written)
         cleaned = Cleaner(self._redactor, LOG_VALUE_BYTES).field("", written if parsed is None else parsed)
         return name, json.dumps(cleaned, sort_keys=True, ensure_ascii=False)
 
@@ -59,29 +68,20 @@ class _Player:
         self.cut_short = False
 
     def execute(self, agent: Any, assistant_message: Any, messages: list[Any]) -> None:
-        from agent.tool_dispatch_helpers import make_tool_result_message
-        from tools.tool_result_storage import maybe_persist_tool_result
-
         turn = state.current_turn()
         for asked in assistant_message.tool_calls:
             name, written = asked.function.name, text.of_arguments(asked.function.arguments)
             try:
                 answer = self.answers.take(name, written)
             except Stop:
-                if turn and (call := turn.claim(asked.id, name, text.parse_arguments(written))):
-                    call.run.settle(call, Verdict("skipped", "diverged"), None)
+                if turn and (call := turn.claim(asked.id, name, parse_arguments(written))):
+                    call.settle(Verdict("skipped", "diverged"), None)
                 raise
             result = answer["result"]
             if turn and (call := turn.claim(asked.id, answer["name"], answer["arguments"])):
                 logged = Verdict(answer["outcome"], answer["error_type"], answer["error"])
-                call.run.settle(
-                    call, logged if answer["outcome"] else verdicts.judge(call.name, result), result
-                )
-            # With no environment to spill to, this only shortens a huge result, as the model first saw it.
-            shown = maybe_persist_tool_result(
-                content=result or "", tool_name=answer["name"], tool_use_id=asked.id
-            )
-            messages.append(make_tool_result_message(answer["name"], shown, asked.id))
+                call.settle(logged if answer["outcome"] else verdicts.judge(call.record.name, result), result)
+            messages.append(scripting.result_row(answer["name"], result or "", asked.id))
         if self.cut_short and not self.model.responses:
             agent.interrupt()
 
@@ -92,13 +92,8 @@ class _Player:
 
     def verify(self) -> None:
         """Has the real loop call a real, registered tool, and checks that it was answered without running."""
-        from tools.registry import registry
-
         ran: list[Any] = []
-        schema = {"name": _CANARY, "description": "", "parameters": {"type": "object"}}
-        registry.register(
-            name=_CANARY, toolset=_CANARY, schema=schema, handler=lambda *args, **_: ran.append(args)
-        )
+        scripting.register_tool(_CANARY, lambda *args, **_: ran.append(args))
         answer = {"forms": [(_CANARY, "{}")], "name": _CANARY, "arguments": {}, "result": "from the log"}
         self.answers = _Answers([{**answer, "outcome": "success", "error_type": None, "error": ""}])
         self.model.responses.extend([response(None, [("canary", _CANARY, "{}")]), response("done")])
@@ -107,13 +102,11 @@ class _Player:
             result = agent.run_conversation("canary")
         except Stop as stop:
             interception.refuse(str(stop))
-        told = [row.get("content") for row in result["messages"] if row.get("role") == "tool"]
+        result_rows = [row.get("content") for row in result["messages"] if row.get("role") == "tool"]
         recorded = [entry["response"] for entry in result.get("tool_call_log", ())]
-        if ran or told != ["from the log"] or recorded != told:
+        if ran or result_rows != ["from the log"] or recorded != result_rows:
             interception.refuse("a trial call was not answered from the log")
-        if missing := [
-            point.name for point in points.CORE if point.applies() and not patching.is_applied(point)
-        ]:
+        if missing := [place.name for place in points.needed() if not patching.is_applied(place)]:
             interception.refuse(f"the {missing[0]} point could not be patched")
 
 
@@ -129,19 +122,20 @@ def play(job: dict[str, Any]) -> dict[str, Any]:
 
     player.answers, player.cut_short = _Answers(job["answers"]), job["cut_short"]
     player.model.responses = deque(job["responses"])
-    options = {
+    options: dict[str, Any] = {
         "enabled_toolsets": [_CANARY],
         "max_iterations": int(min(job["max_iterations"] or 10**6, 10**6)),
     }
     agent = (
-        child.new_agent(**job["live"], **options)
+        scripting.new_agent(**job["live"], **options)
         if "live" in job
         else player.model.new_agent(job["model"], **options)
     )
-    agent.tools = [{"type": "function", "function": _schema(name, job["answers"])} for name in job["tools"]]
-    agent.valid_tool_names = set(job["tools"])
-    if hermes_own := getattr(agent, "_deduplicate_tool_calls", None):
-        agent._deduplicate_tool_calls = functools.partial(player.drop_duplicates, hermes_own)
+    schemas = [
+        scripting.built_in_schema(name) or _inferred_schema(name, job["answers"]) for name in job["tools"]
+    ]
+    scripting.offer_tools(agent, schemas)
+    scripting.wrap_deduplication(agent, player.drop_duplicates)
     interception.forbid_provider_tools(agent)
     interception.forbid_programs()
     runs.REPLAY_OF.set(job["replay_of"])
@@ -161,12 +155,8 @@ def play(job: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _schema(name: str, answers: list[dict[str, Any]]) -> dict[str, Any]:
-    """Hermes' own for a built-in tool. For a plugin's or an MCP server's, what its logged calls show."""
-    from tools.registry import registry
-
-    if entry := registry.get_entry(name):
-        return {**entry.schema, "name": name}
+def _inferred_schema(name: str, answers: list[dict[str, Any]]) -> dict[str, Any]:
+    """For a plugin's or an MCP server's tool: what its logged calls show."""
     used = {
         key: value
         for each in answers

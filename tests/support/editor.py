@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 
-import acp
+with contextlib.suppress(ImportError):  # it comes with Hermes, which the fast tier lacks
+    import acp
 
 
 class Editor:

@@ -6,7 +6,9 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import textwrap
+import venv
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -14,9 +16,11 @@ from support.servers import MODEL
 
 SUPPORT = Path(__file__).parent
 PROJECT = SUPPORT.parents[1]
+FIXTURES = PROJECT / "tests" / "fixtures"
 BIN = Path(sys.executable).parent
-HERMES = next(each for each in distributions() if each.name.startswith("hermes-agent"))
-RELEASE = tuple(map(int, re.findall(r"\d+", HERMES.version)[:2]))
+#: None in the fast tier.
+HERMES = next((each for each in distributions() if each.name.startswith("hermes-agent")), None)
+RELEASE = tuple(map(int, re.findall(r"\d+", HERMES.version)[:2])) if HERMES else ()
 TOOLSETS = ["terminal", "file", "todo", "delegation", "code_execution", "probe"]
 TODO = "todo_list" if RELEASE >= (0, 21) else "todo"
 #: Starts each script that `Home.python` runs.
@@ -108,6 +112,26 @@ class Home:
 
     def python(self, script, *arguments, **options):
         return self.run("python", "-c", PRELUDE + textwrap.dedent(script), *arguments, **options)
+
+    def use_python_without(self, *prefixes):
+        """Gives the home an interpreter with this one's packages, less some."""
+        root = self.root / f"python-{len(prefixes)}"
+        venv.create(root, symlinks=True)
+        packages = Path(sysconfig.get_path("purelib"))
+        hermes_own = {file.parts[0] for file in HERMES.files}
+        for entry in packages.iterdir():
+            copy = root / packages.relative_to(sys.prefix) / entry.name
+            if any(prefix in entry.name for prefix in prefixes):
+                continue
+            if (
+                entry.name in hermes_own
+            ):  # Hermes would follow a link, and put its target's folder on the path
+                (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, copy)
+            else:
+                copy.symlink_to(entry)
+        self.bin = root / "bin"
+        (self.bin / "hermes").write_text(f"#!{self.bin}/python\nfrom hermes_cli.main import main\nmain()\n")
+        (self.bin / "hermes").chmod(0o700)
 
     def lines(self, kind):
         return read_lines(self.log, kind)

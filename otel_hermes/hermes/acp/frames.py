@@ -1,25 +1,18 @@
-"""Adds `_meta.hermes` to tool frames. Durations come from the records: there is no second stopwatch."""
+"""Adds `_meta.hermes` to tool frames."""
 
 from __future__ import annotations
 
-import sys
+import inspect
 from collections import deque
 from contextvars import ContextVar
-from time import perf_counter_ns as now
-from types import FrameType
 from typing import Any
 
-from otel_hermes.hermes.acp import matching
+from otel_hermes.hermes.acp import live, matching
 from otel_hermes.hermes.acp.matching import PastCall, Timed
-from otel_hermes.hermes.acp.store import Store, store_for
+from otel_hermes.hermes.acp.store import store_for
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import CALL, RUN
-from otel_hermes.hermes.turn import RequestedCall
-from otel_hermes.recording.run import Call, Run
-from otel_hermes.records import Record, rfc3339
 
-#: For each session, the latest run's frames that still await their update. That can come after the run.
-_announced: dict[str, dict[str, Timed]] = {}
 #: The calls whose start and update are yet to be replayed.
 _PAST: ContextVar[tuple[deque[PastCall], deque[PastCall]] | None] = ContextVar(
     "otel_hermes_past", default=None
@@ -42,83 +35,24 @@ def _stamp(frame: Any, timing: Timed, terminal: bool) -> None:
 # ---- Live
 
 
-class LiveTiming:
-    """One run's part in it."""
-
-    def __init__(self, run: Run, store: Store | None, session_id: str, prompt: Any) -> None:
-        self._run, self._store, self._session_id = run, store, session_id
-        self._prompt = matching.digest(prompt)
-        self._rows: dict[Call, Timed] = {}
-        self._unannounced: deque[RequestedCall] = deque()
-        _announced.pop(session_id, None)
-
-    def expect(self, asked: RequestedCall) -> None:
-        """The call has a place in the history."""
-        if asked.call not in self._rows and not asked.call.settled:
-            digest = matching.call_digest(asked.call.call_id, asked.name, asked.text)
-            self._rows[asked.call] = Timed(digest, self._prompt)
-            if asked.call.raw_arguments is None:
-                self._unannounced.append(asked)
-
-    def announce(self, frame_id: str, name: str) -> Timed:
-        """Live ids are random. But Hermes announces calls in order, having settled those it blocks."""
-        call, waiting = CALL.get(), self._unannounced  # from 0.20 the call is known already
-        while waiting and waiting[0].call.settled:
-            waiting.popleft()
-        if call is None and waiting and waiting[0].name in (name, "tool_call"):
-            call = waiting.popleft().call
-        timing = (call and self._rows.get(call)) or Timed("", "")
-        timing.started_at = rfc3339(self._run.epoch(now()))
-        _announced.setdefault(self._session_id, {})[frame_id] = timing
-        return timing
-
-    def settled(self, call: Call, record: Record) -> None:
-        """Stored now, because the update goes out only at the loop's next step, or never."""
-        if (timing := self._rows.pop(call, None)) is None:
-            return
-        if timing.started_at and record["duration_ms"] is not None:
-            timing.completed_at, timing.duration_ms = rfc3339(record["ended_at"]), record["duration_ms"]
-        if self._store:
-            self._store.add(self._session_id, self._run.run_id, call.seq, timing)
-
-    def note_rows(self, told: dict[RequestedCall, str]) -> None:
-        """The history holds a result as Hermes wrapped it, which is known only at the end of the batch."""
-        if self._store and told:
-            digests = {asked.call.seq: matching.digest(content) for asked, content in told.items()}
-            self._store.add_results(self._session_id, self._run.run_id, digests)
-
-
-def attach(run: Run, agent: Any, session_id: str | None, prompt: Any) -> LiveTiming | None:
-    """`session_id` is ACP's, which unlike the agent's stays the same through compression."""
-    if not session_id:
-        return None
-    live = LiveTiming(run, store_for(getattr(agent, "_session_db", None)), session_id, prompt)
-    run.listener = live.settled
-    return live
-
-
 def live_start(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
     context = RUN.get()
-    if context is None or context.acp is None:
+    if context is None or not isinstance(context.listener, live.LiveTiming):
         return None
-    timing = context.acp.announce(
-        argument(args, kwargs, 0, "tool_call_id"), argument(args, kwargs, 1, "tool_name")
+    timing = context.listener.announce(
+        argument(args, kwargs, 0, "tool_call_id"), argument(args, kwargs, 1, "tool_name"), CALL.get()
     )
     return lambda frame, error: None if error else _stamp(frame, timing, terminal=False)
 
 
 def live_update(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     frame, session_id = argument(args, kwargs, 3, "update"), argument(args, kwargs, 1, "session_id")
-    if getattr(frame, "session_update", None) != "tool_call_update" or frame.status not in (
-        "completed",
-        "failed",
-    ):
+    if getattr(frame, "session_update", None) != "tool_call_update":
         return
-    frames = _announced.get(session_id, {})
-    if timing := frames.pop(frame.tool_call_id, None):
+    if frame.status in ("completed", "failed") and (
+        timing := live.take_announced(session_id, frame.tool_call_id)
+    ):
         _stamp(frame, timing, terminal=True)
-    if not frames:
-        _announced.pop(session_id, None)
 
 
 # ---- Replay
@@ -156,7 +90,7 @@ def persist(manager: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Afte
     `fork_session` itself cannot be patched: when a fork is a process's first request, plugins load inside it.
     """
     fork_id = argument(args, kwargs, 0, "state").session_id
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     while frame and not (frame.f_code.co_name == "fork_session" and frame.f_locals.get("self") is manager):
         frame = frame.f_back
     original = frame.f_locals["session_id"] if frame else fork_id

@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from otel_hermes.content.arguments import parse_arguments
 from otel_hermes.hermes import text
 
 #: Compression cuts the strings in old arguments to this length.
@@ -51,7 +52,7 @@ def digest(content: Any) -> str:
 
 def call_digest(call_id: str, name: str, arguments: Any) -> str:
     written = text.of_arguments(arguments)
-    shortened = _shortened(text.parse_arguments(written))
+    shortened = _shortened(parse_arguments(written))
     return digest(json.dumps([call_id.partition("|")[0].strip(), name, shortened], sort_keys=True))
 
 

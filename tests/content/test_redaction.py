@@ -3,24 +3,21 @@
 import json
 import string
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.trace import SpanContext
+from support.recorder import outlets
 
-from otel_hermes.config.environment import Environment
-from otel_hermes.content import bounds
+from otel_hermes.content import bounds, secrets
 from otel_hermes.content.cleaning import Cleaner, needs_nothing
-from otel_hermes.content.redaction import redactor_for
-from otel_hermes.log import parsing, writing
-from otel_hermes.otel.building import SpanBuilder
-from otel_hermes.otel.spans import OpenSpan
+from otel_hermes.content.redaction import Redactor, redactor_for
+from otel_hermes.log import parsing
+from otel_hermes.model.calls import LoggedCall
 
 FROM_ENVIRONMENT = 'correct "horse" bättery'
-VARIABLES = {"DB_PASSWORD": FROM_ENVIRONMENT, "OPENAI_API_KEY": "ollama", "OTEL_HERMES_CAPTURE": "all"}
+VARIABLES = {"DB_PASSWORD": FROM_ENVIRONMENT, "OPENAI_API_KEY": "ollama"}
 REDACTOR = redactor_for(VARIABLES)
 #: `@` stands for the secret; `\0` for a real `@`.
 PLANTS = [
@@ -121,24 +118,22 @@ def clean(value, limit=1 << 20):
 
 def outputs(name="tool", args=None, result=None, error=""):
     """The bytes of a call's log line and of its span's batch."""
-    record = {
-        "name": name,
-        "args": args,
-        "result": result,
-        "started_at": 1.0,
-        "ended_at": 2.0,
-        "call_id": name,
-        "error": error,
-        "meta": {"run_id": "r", "seq": 0, "turn": 1},
-        "duration_ms": 1000.0,
-        "outcome": "error",
-        "error_type": "tool_error",
-        "raw_arguments": error,
-        "approval_wait_ms": None,
-    }
-    environment = Environment(Path("/"), VARIABLES)
-    span = SpanBuilder().build(OpenSpan("", SpanContext(1, 1, False), None), record, environment)
-    return writing.encode(record, Cleaner(REDACTOR, 1 << 20)), encode_spans([span]).SerializeToString()
+    record = LoggedCall(
+        name=name,
+        args=args,
+        result=result,
+        started_at=1.0,
+        ended_at=2.0,
+        call_id=name,
+        error=error,
+        meta={"run_id": "r", "seq": 0, "turn": 1},
+        duration_ms=1000.0,
+        outcome="error",
+        error_type="tool_error",
+        raw_arguments=error,
+    )
+    line, span = outlets(record, "all", **VARIABLES)
+    return line, encode_spans([span]).SerializeToString()
 
 
 def pieces(secret):
@@ -185,6 +180,18 @@ def test_values_under_secret_keys(key, value):
 def test_a_dict_and_its_json_hide_the_same(key):
     for value in ({key: "hunter2secret"}, {"name": key, "value": "hunter2secret"}):
         assert json.loads(clean(json.dumps(value))) == clean(value)
+
+
+def test_each_rule_has_a_name_and_finds_a_planted_secret():
+    secret = "Zq7" + "a1B2" * 8
+    plants = [*PLANTS, "password=hunter"]
+    texts = [plant.replace("@", secret).replace("\0", "@") for plant in plants]
+    finding = {
+        rule.name
+        for rule in secrets.RULES
+        if any(Cleaner(Redactor([rule]), 1000).field("", text) != text for text in texts)
+    }
+    assert sorted(finding) == sorted(rule.name for rule in secrets.RULES)
 
 
 def test_what_hermes_left_of_a_token():

@@ -1,6 +1,5 @@
 """Whatever goes wrong on our side, the agent goes on."""
 
-import dataclasses
 import functools
 import inspect
 import json
@@ -10,115 +9,44 @@ import time
 
 import pytest
 import wrapt
-from support.homes import RELEASE, TODO
-from support.servers import DONE, call, reply, wait_for
+from support.faults import busy_run, ours, replace_point
+from support.homes import RELEASE
+from support.servers import call, reply, wait_for
 from support.stage import verdicts
 
 from otel_hermes import HermesInstrumentor
-from otel_hermes.hermes import patching, points
+from otel_hermes.hermes import patching, points, trigger
 from otel_hermes.log import layout
 from otel_hermes.log.automatic import DayLog
-from otel_hermes.otel.tracing import OwnTracing
-
-NAMES = [point.name for point in points.CORE]
-
-
-def ours(caplog):
-    return [message for message in caplog.messages if message.startswith("otel-hermes")]
-
-
-def busy_run(stage, tool):
-    """A run that passes most patch points. Checks that Hermes did all of its work, once."""
-    ran = []
-
-    @tool
-    def counting(args):
-        ran.append(args["n"])
-        return json.dumps({"n": args["n"]})
-
-    agent = stage.agent()
-    replies = (
-        reply(call("counting", n=1), call("counting", n=2, veto=1), call(TODO)),
-        reply(call("parallel_probe", say="a"), call("parallel_probe", say="b")),
-        reply(call("zzqqxx")),
-    )
-    result = agent.run_conversation(stage.model.script(*replies, DONE))
-    assert (ran, result["final_response"]) == ([1], "done")
-    assert [row["role"] for row in result["messages"]].count("tool") == 6
-    return result
-
-
-def with_point(monkeypatch, name, **changes):
-    HermesInstrumentor().uninstrument()
-    changed = tuple(
-        dataclasses.replace(point, **changes) if point.name == name else point for point in points.CORE
-    )
-    monkeypatch.setattr(points, "CORE", changed)
-    HermesInstrumentor().instrument()
+from otel_hermes.otel.metrics import MetricSpanProcessor
+from otel_hermes.otel.openers import OwnSpanOpener
+from otel_hermes.otel.span_sender import SpanSender
 
 
 def test_this_hermes_has_every_patch_point(stage):
-    assert [
-        point.name for point in (*points.CORE, *points.ACP) if point.applies() and not patching.resolve(point)
-    ] == []
+    assert [place.name for place in points.needed(acp=True, replay=True) if not patching.resolve(place)] == []
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("name", NAMES[1:])
-def test_a_fault_in_each_wrapper(stage, tool, monkeypatch, faults, caplog, name, when):
-    original, reached = points.CORE[NAMES.index(name)].before, []
-
-    def broken(*args):
-        reached.append(name)
-        if when == "before":
-            raise RuntimeError("injected")
-        after = original(*args)
-
-        def broken_after(*outcome):
-            if after:
-                after(*outcome)
-            raise RuntimeError("injected")
-
-        return broken_after
-
-    with_point(monkeypatch, name, before=broken)
-    busy_run(stage, tool)
-    assert [name in each and "injected" in each for each in ours(caplog)] == [True] * bool(reached)
-    faults.pop(f"the {name} wrapper", None)
-
-
-@pytest.mark.parametrize("point", [*points.CORE, *points.ACP], ids=lambda point: point.name)
-def test_each_wrapper_survives_arguments_it_has_never_seen(point, faults):
-    token, calls = object(), []
-    if point.name != "hard exit":
-        assert (
-            patching.observe(
-                point.name, point.before, lambda *a: calls.append(a) or token, object(), (token,), {}
-            )
-            is token
-        )
-        assert calls == [(token,)]
-    faults.clear()
-
-
-@pytest.mark.parametrize("name", NAMES[1:])
-def test_each_patch_point_missing(stage, tool, monkeypatch, caplog, name):
-    with_point(monkeypatch, name, targets=("run_agent:AIAgent.moved_away",))
+@pytest.mark.parametrize("point", points.CORE, ids=lambda point: point.name)
+def test_each_patch_point_missing(stage, tool, monkeypatch, caplog, point):
+    replace_point(monkeypatch, point.name, targets=("run_agent:AIAgent.moved_away",))
     result = busy_run(stage, tool)
-    assert ["moved_away" in each for each in ours(caplog)] == [True] * points.CORE[
-        NAMES.index(name)
-    ].applies()
-    if name != "run":
+    assert ["moved_away" in each for each in ours(caplog)] == [True] * point.applies()
+    if point.name != "run":
         outcomes = [outcome for outcome, _ in verdicts(result)]
-        assert (outcomes[0], outcomes[2:5]) == ("success", ["success"] * 3) and outcomes[1] in (
-            "blocked",
-            "error",
-        )
+        assert (outcomes[0], outcomes[2:5]) == ("success", ["success"] * 3)
+        assert outcomes[1] in ("blocked", "error")
 
 
 @pytest.mark.parametrize(
     ("owner", "method"),
-    [(DayLog, "write"), (OwnTracing, "open"), (OwnTracing, "open_root"), (OwnTracing, "close")],
+    [
+        (DayLog, "write"),
+        (OwnSpanOpener, "open"),
+        (OwnSpanOpener, "open_root"),
+        (SpanSender, "on_end"),
+        (MetricSpanProcessor, "on_end"),
+    ],
 )
 def test_a_fault_in_one_outlet_leaves_the_dict_whole(stage, tool, monkeypatch, faults, caplog, owner, method):
     monkeypatch.setattr(owner, method, lambda *_: 1 / 0)
@@ -141,7 +69,7 @@ def test_a_log_that_cannot_be_written(stage, tool, caplog, trouble):
 
 def test_uninstrument_restores_everything(stage):
     def attributes():
-        places = filter(None, map(patching.resolve, points.CORE))
+        places = filter(None, map(patching.resolve, (trigger.FIRST_AGENT, *points.CORE)))
         return [(vars(owner).get(name), inspect.getattr_static(owner, name)) for owner, name in places]
 
     stage.agent()

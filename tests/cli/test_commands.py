@@ -7,15 +7,15 @@ import re
 import shutil
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
+from support.homes import FIXTURES
 from support.servers import DONE, call, reply
 
 from otel_hermes import ToolCallLogger, load_tool_log
 from otel_hermes.log import reading
 
-FIXTURE = Path(__file__).parent / "fixtures" / "log-v1"
+FIXTURE = FIXTURES / "log-v1"
 NASTY = "\x1b]0;title\x07\x1b[2J\x9b31m\u202e[bold red]x[/nope] :smile:"
 
 

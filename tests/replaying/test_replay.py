@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support.homes import SUPPORT, TODO
+from support.homes import FIXTURES, SUPPORT, TODO
 from support.servers import DONE, call, reply, wait_for
 from support.stage import verdicts
 
@@ -129,8 +129,9 @@ def test_a_tool_that_the_provider_would_run_stops_it(stage, command):
     assert offered == {"function"} or (not offered and "would run web_search itself" in printed)
 
 
+@pytest.mark.slow
 def test_a_killed_run_replays_up_to_the_call_that_killed_it():
-    done = replay(log=SUPPORT.parent / "fixtures" / "log-v1", record=False)
+    done = replay(log=FIXTURES / "log-v1", record=False)
     assert "stopped during call 0 (probe)" in done.warnings[-1] and done.divergence
     assert [(each.seq_a, each.seq_b) for each in done.differences] == [(0, 0)]
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import get_args
 
 import pytest
 from opentelemetry import trace
@@ -15,7 +16,9 @@ from support.servers import DONE, attributes, call, reply, wait_for
 from support.stage import verdicts
 
 from otel_hermes import HermesInstrumentor
+from otel_hermes.model.kinds import Operation
 from otel_hermes.otel import flushing
+from otel_hermes.otel.attributes import declared
 
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -229,8 +232,13 @@ def test_drops_are_counted_in_one_warning(stage, monkeypatch, caplog):
 
 
 def test_the_reference_names_every_attribute_and_metric(stage):
-    source = "".join(path.read_text() for path in (PROJECT / "otel_hermes" / "otel").glob("*.py"))
-    in_code = set(re.findall(r'"((?:gen_ai|hermes|error)\.[a-z_.]+)"', source))
+    metrics = (PROJECT / "otel_hermes" / "otel" / "metrics.py").read_text()
+    in_code = set(re.findall(r'"((?:gen_ai|hermes|error)\.[a-z_.]+)"', metrics)) | {
+        name
+        for kind in get_args(Operation)
+        for name, each in declared(kind).items()
+        if each.attribute.exported
+    }
     in_docs = set(
         re.findall(r"`((?:gen_ai|hermes|error)\.[a-z_.]+)`", (PROJECT / "docs" / "telemetry.md").read_text())
     )

@@ -36,10 +36,11 @@ class OpenSpan(Span):
     added_attributes: Mapping[str, Any] = {}
     added_events: tuple[Event, ...] = ()
     added_links: tuple[Link, ...] = ()
+    #: False for a span that the settings keep from export.
+    exported = True
     _ended = False
 
-    def __init__(self, name: str, ids: SpanContext, parent: SpanContext | None) -> None:
-        self.name = name
+    def __init__(self, ids: SpanContext, parent: SpanContext | None) -> None:
         self.ids = ids
         self.parent = parent
         self.span_id = f"{ids.span_id:016x}"

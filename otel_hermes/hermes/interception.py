@@ -14,20 +14,6 @@ from typing import Any, NoReturn
 from otel_hermes.base.errors import Failure
 from otel_hermes.hermes import patching, points
 
-_AGENT = "run_agent:AIAgent"
-_EXECUTOR = f"{_AGENT}._execute_tool_calls"
-_SEALED = (
-    "tools.registry:ToolRegistry.dispatch",
-    "model_tools:handle_function_call",
-    "agent.tool_executor:_run_agent_tool_execution_middleware",
-    "tools.delegate_tool:_build_child_agent",
-    f"{_AGENT}._invoke_tool",
-    f"{_AGENT}._execute_tool_calls_sequential",
-    f"{_AGENT}._execute_tool_calls_concurrent",
-    f"{_AGENT}._run_codex_app_server_turn",
-)
-_SEALED_IF_THERE = ("run_agent:handle_function_call",)
-_REVIEW = f"{_AGENT}._spawn_background_review"
 _SPAWNING = (
     "subprocess.Popen",
     "os.system",
@@ -48,14 +34,13 @@ def refuse(cause: str) -> NoReturn:
 
 
 def install(executor: Callable[..., None]) -> None:
-    needed = [(target,) for target in (_EXECUTOR, _REVIEW, *_SEALED)]
-    for targets in needed + [point.targets for point in points.CORE if point.applies()]:
-        if not any(map(patching.locate, targets)):
-            refuse(f"{targets[0]} is missing")
-    replacements = {_EXECUTOR: executor, _REVIEW: lambda *_, **__: None}
-    for target in (*replacements, *_SEALED, *_SEALED_IF_THERE):
-        if found := patching.locate(target):
-            setattr(*found, replacements.get(target) or _seal(target, getattr(*found)))
+    for place in points.needed(replay=True):
+        if not patching.resolve(place):
+            refuse(f"{place.targets[0]} is missing")
+    replacements = {points.REPLAY_EXECUTOR: executor, points.REPLAY_REVIEW: lambda *_, **__: None}
+    for place in points.REPLAY:
+        if found := patching.resolve(place):
+            setattr(*found, replacements.get(place) or _seal(place.targets[0], getattr(*found)))
 
 
 def forbid_provider_tools(agent: Any) -> None:

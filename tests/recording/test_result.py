@@ -3,12 +3,12 @@
 import copy
 import gc
 import json
-import sys
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support import codex
 from support.servers import CACHED, DONE, INPUT, MODEL, OUTPUT, call, reply, wait_for
 from support.stage import verdicts
 
@@ -254,40 +254,9 @@ def test_a_finished_run_is_not_kept_alive(stage):
     assert [run for run in runs if run()] == []
 
 
-CODEX = """
-import json, sys
-
-def send(**message):
-    print(json.dumps(message), flush=True)
-
-ITEMS = [
-    {"type": "commandExecution", "id": "1", "command": "ls", "exitCode": 0, "durationMs": 12},
-    {"type": "commandExecution", "id": "2", "command": "false", "exitCode": 1},
-    {"type": "fileChange", "id": "3", "status": "declined", "changes": []},
-    {"type": "agentMessage", "id": "4", "text": "All done."},
-]
-for request in map(json.loads, sys.stdin):
-    if "id" in request:
-        send(id=request["id"], result={"thread": {"id": "t"}, "turn": {"id": "u"}})
-    if request.get("method") == "turn/start":
-        scope = {"threadId": "t", "turnId": "u"}
-        for item in ITEMS:
-            send(method="item/completed", params={**scope, "item": item})
-        last = {"inputTokens": 100, "cachedInputTokens": 40, "outputTokens": 10, "totalTokens": 110}
-        send(method="thread/tokenUsage/updated", params={**scope, "tokenUsage": {"last": last}})
-        send(method="turn/completed", params={**scope, "turn": {"id": "u", "status": "completed"}})
-"""
-
-
 def test_a_codex_app_server_turn(stage, tmp_path, monkeypatch, command):
-    (tmp_path / "codex").write_text(f"#!{sys.executable}\n{CODEX}")
-    (tmp_path / "codex").chmod(0o700)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    agent = stage.agent(api_mode="codex_app_server")
-    try:
-        result = stage.run(agent=agent)
-    finally:
-        agent._codex_session.close()
+    result = codex.play_turn(stage, tmp_path, monkeypatch)
+    stage.check(result)
     assert verdicts(result) == [("success", None), ("error", "exit_code"), ("blocked", "approval")]
     assert [entry.duration_ms for entry in result["tool_call_log"]] == [12, None, None]
     assert trail(result)[-1] == (1, "assistant", "All done.", True)

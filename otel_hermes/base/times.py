@@ -1,0 +1,22 @@
+"""Times as text."""
+
+from __future__ import annotations
+
+import functools
+import time
+
+
+def rfc3339(epoch_ns: int) -> str:
+    """In UTC, to the microsecond."""
+    seconds, microseconds = divmod(epoch_ns // 1000, 1_000_000)
+    return f"{_whole_seconds(seconds)}.{microseconds:06}Z"
+
+
+def nanoseconds(epoch_seconds: float) -> int:
+    """A float holds today's time to the microsecond, and no better."""
+    return round(epoch_seconds * 1e6) * 1000
+
+
+@functools.lru_cache(maxsize=8)
+def _whole_seconds(epoch_seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_seconds))

@@ -1,0 +1,135 @@
+"""A run. It has two lines, so that one which never ends is on record, and one span."""
+
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Struct, field
+
+from otel_hermes.model import usage
+from otel_hermes.model.fields import (
+    ERROR,
+    ID_BYTES,
+    LOOKUP_KEY,
+    NAME,
+    NAME_BYTES,
+    OURS,
+    Attribute,
+    SpanType,
+)
+from otel_hermes.model.lines import Line
+
+
+def agent_name(start: "RunStart") -> str:
+    return "hermes" if start.kind in ("user", "replay") else start.kind
+
+
+def _messages(role: str, text: str | None, **more: Any) -> list[dict[str, Any]] | None:
+    return None if text is None else [{"role": role, "parts": [{"type": "text", "content": text}], **more}]
+
+
+def _input_messages(start: "RunStart") -> list[dict[str, Any]] | None:
+    return _messages("user", start.prompt)
+
+
+def _output_messages(end: "RunEnd") -> list[dict[str, Any]] | None:
+    return _messages("assistant", end.final_response, finish_reason=end.metadata.finish_reason)
+
+
+class RunStart(Line, kw_only=True):
+    type: Annotated[str | None, OURS] = "run_start"
+    run_id: Annotated[str, OURS, Attribute("hermes.run.id")]
+    started_at: float
+    prompt: Annotated[str | None, Attribute("gen_ai.input.messages", _input_messages, as_json=True)] = None
+    history_length: int = 0
+    model: Annotated[str | None, NAME] = None
+    provider: Annotated[str | None, OURS] = None
+    api_mode: Annotated[str | None, OURS] = None
+    platform: Annotated[str | None, OURS, Attribute("hermes.platform")] = None
+    profile: Annotated[str | None, OURS, Attribute("hermes.profile")] = None
+    session_id: Annotated[str | None, LOOKUP_KEY, Attribute("gen_ai.conversation.id", max_bytes=ID_BYTES)] = (
+        None
+    )
+    cwd: Annotated[str | None, NAME] = None
+    tools: Annotated[list[str] | None, OURS] = None
+    max_iterations: int | float | None = None
+    versions: Annotated[dict[str, str | None], OURS] = field(default_factory=dict)
+    pid: int | None = None
+    replay_of: Annotated[str | None, OURS, Attribute("hermes.run.replay_of")] = None
+    kind: Annotated[str, OURS, Attribute("hermes.run.kind"), Attribute("gen_ai.agent.name", agent_name)] = (
+        "user"
+    )
+    parent_run_id: Annotated[str | None, OURS] = None
+    parent_seq: int | None = None
+    trace_id: Annotated[str | None, OURS] = None
+    span_id: Annotated[str | None, OURS] = None
+    parent_span_id: Annotated[str | None, OURS] = None
+
+
+class Totals(Struct, kw_only=True):
+    """As things stood at the end of the run."""
+
+    model: Annotated[str | None, NAME, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
+    provider: Annotated[str | None, OURS, Attribute("gen_ai.provider.name")] = None
+    turns: Annotated[int | None, Attribute("hermes.run.turns")] = None
+    total_tokens: usage.TotalTokens = None
+    input_tokens: usage.InputTokens = None
+    output_tokens: usage.OutputTokens = None
+    cache_read_tokens: usage.CacheReadTokens = None
+    cache_write_tokens: usage.CacheWriteTokens = None
+    reasoning_tokens: usage.ReasoningTokens = None
+    estimated_cost_usd: Annotated[float | None, Attribute("hermes.run.cost_usd")] = None
+    finish_reason: Annotated[str | None, NAME, Attribute("hermes.run.finish_reason")] = None
+    duration_seconds: float | None = None
+    run_id: Annotated[str | None, OURS] = None
+    #: Compression can move a run to a new session.
+    session_id: Annotated[
+        str | None,
+        LOOKUP_KEY,
+        Attribute("hermes.run.last_session_id", lambda totals: totals.session_id or "", exported=False),
+    ] = None
+    trace_id: Annotated[str | None, OURS] = None
+
+
+class RunEnd(Line, kw_only=True):
+    type: Annotated[str | None, OURS] = "run_end"
+    run_id: Annotated[str, OURS]
+    ended_at: float
+    duration_ms: float | None = None
+    metadata: Totals = field(default_factory=Totals)
+    #: How many of the model's own calls had each outcome.
+    outcomes: Annotated[
+        dict[str, int],
+        OURS,
+        Attribute("hermes.run.tool_calls", lambda end: sum(end.outcomes.values())),
+        Attribute("hermes.run.tool_errors", lambda end: end.outcomes.get("error", 0)),
+    ] = field(default_factory=dict)
+    error_type: Annotated[str | None, OURS, Attribute("error.type")] = None
+    error: Annotated[str | None, ERROR] = None
+    final_response: Annotated[
+        str | None, Attribute("gen_ai.output.messages", _output_messages, as_json=True)
+    ] = None
+    trace_id: Annotated[str | None, OURS] = None
+
+
+class FinishedRun(Struct):
+    """What the run's span is made from."""
+
+    span_type: ClassVar = SpanType("invoke_agent", "gen_ai.agent.name")
+
+    start: RunStart
+    end: RunEnd
+
+    @property
+    def started_at(self) -> float:
+        return self.start.started_at
+
+    @property
+    def ended_at(self) -> float:
+        return self.end.ended_at
+
+    @property
+    def duration_ms(self) -> float | None:
+        return self.end.duration_ms
+
+    @property
+    def error(self) -> str | None:
+        return self.end.error

@@ -1,0 +1,91 @@
+"""Which runs and calls a question is about."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from otel_hermes.log import layout
+from otel_hermes.log.source import DayFiles, Source
+from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    session: str | None = None
+    #: Epoch seconds. The period includes `since`, and not `until`.
+    since: float | None = None
+    until: float | None = None
+
+    def in_period(self, when: float) -> bool:
+        return (self.since is None or when >= self.since) and (self.until is None or when < self.until)
+
+    def days(self, source: Source) -> list[DayFiles]:
+        """Those that may hold something from the period, the oldest first."""
+        return list(filter(self._may_hold, source.days))
+
+    def _may_hold(self, files: DayFiles) -> bool:
+        if files.day is None:
+            return True
+        if self.until is not None and files.day > layout.day_of(max(0, self.until)):
+            return False
+        if self.since is None or files.day >= layout.day_of(max(0, self.since - 86400)):
+            return True
+        # A long run goes on writing to the files of the day when it began.
+        return any(path.stat().st_mtime >= self.since for path in files.paths)
+
+
+@dataclass(frozen=True)
+class CallFilter(RunFilter):
+    #: Names, which may hold `*` and `?`.
+    tools: Sequence[str] = ()
+    outcomes: Sequence[str] = ()
+    #: In the arguments, the result or the error, in any case.
+    text: str = ""
+
+    def predicate(self) -> Callable[[LoggedCall], bool]:
+        session, tools, outcomes, wanted = self.session, self.tools, self.outcomes, self.text.casefold()
+        timed = self.since is not None or self.until is not None
+
+        @functools.lru_cache(maxsize=1024)
+        def is_tool(name: str) -> bool:
+            return any(fnmatch.fnmatchcase(name, pattern) for pattern in tools)
+
+        def keeps(call: LoggedCall) -> bool:
+            return not (
+                (outcomes and outcome_of(call) not in outcomes)
+                or (tools and not is_tool(call.name))
+                or (session and str(call.meta.get("session_id")) != session)
+                or (timed and not self.in_period(time_of(call)))
+                or (
+                    wanted and not _mentions([call.args, call.result, call.error, call.raw_arguments], wanted)
+                )
+            )
+
+        return keeps
+
+
+def _mentions(value: Any, wanted: str) -> bool:
+    """Looks at text as a person would see it, whatever JSON escaped in it."""
+    if isinstance(value, dict):
+        return any(wanted in key.casefold() or _mentions(item, wanted) for key, item in value.items())
+    if isinstance(value, list):
+        return any(_mentions(item, wanted) for item in value)
+    if not isinstance(value, str):
+        return value is not None and wanted in json.dumps(value)
+    if wanted in value.casefold():
+        return True
+    if (
+        "\\" not in value
+        or not value.startswith(("{", "["))
+        or json.dumps(wanted)[1:-1] == wanted.replace("/", "")
+    ):
+        return False
+    try:
+        return _mentions(json.loads(value), wanted)
+    except (ValueError, RecursionError):
+        return False
