@@ -1,4 +1,4 @@
-"""Pickled replays from 0.1.0 name their classes by this path."""
+"""Older pickles of a replay name their classes by this path."""
 
 from otel_hermes.query.diff import Change, Comparison, Difference
 

@@ -94,7 +94,7 @@ def test_the_hunt(stage, monkeypatch, tmp_path):
 
 
 def test_links_lead_somewhere():
-    for page in (PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")):
+    for page in (*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")):
         for target, _, anchor in (
             link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
         ):
