@@ -8,8 +8,7 @@ import time
 
 def rfc3339(epoch_ns: int) -> str:
     """In UTC, to the microsecond."""
-    seconds, microseconds = divmod(epoch_ns // 1000, 1_000_000)
-    return f"{_whole_seconds(seconds)}.{microseconds:06}Z"
+    return f"{_whole_seconds(epoch_ns // 10**9)}.{str(epoch_ns)[-9:-3].zfill(6)}Z"
 
 
 def nanoseconds(epoch_seconds: float) -> int:

@@ -5,13 +5,19 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import msgspec
+
 _MAX_DEPTH = 128
+_decode = msgspec.json.Decoder().decode
 
 
 def parse_arguments(text: str) -> dict[str, Any] | None:
     """None unless the text is a JSON object."""
     try:
-        parsed = json.loads(text)
+        try:
+            parsed = _decode(text)
+        except ValueError:  # Hermes also takes NaN and lone surrogates
+            parsed = json.loads(text)
     except (ValueError, RecursionError):
         return None
     if not isinstance(parsed, dict):
@@ -21,8 +27,12 @@ def parse_arguments(text: str) -> dict[str, Any] | None:
 
 def snapshot(value: Any, room: int = _MAX_DEPTH) -> Any:
     """A plain copy of any value. What nests too deeply becomes text."""
-    if value is None or isinstance(value, str | int | float):
+    if value is None or type(value) in (str, int, float, bool):
         return value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
     if room and isinstance(value, dict):
         return {str(key): snapshot(item, room - 1) for key, item in value.items()}
     if room and isinstance(value, list | tuple):
@@ -30,11 +40,8 @@ def snapshot(value: Any, room: int = _MAX_DEPTH) -> Any:
     return as_json(value) if isinstance(value, dict | list | tuple) else str(value)
 
 
-def clone(value: Any) -> Any:
-    """A quick copy of what is plain already. It shares the strings."""
-    if isinstance(value, dict):
-        return {key: item if type(item) is str else clone(item) for key, item in value.items()}
-    return [clone(item) for item in value] if isinstance(value, list) else value
+#: A quick copy of what is plain already. It shares the strings.
+clone = msgspec.to_builtins
 
 
 def as_json(value: Any) -> str:

@@ -83,5 +83,5 @@ def count_usage(run: Run, result: dict[str, Any]) -> None:
                 (counts.input_tokens or 0) - (summed - reported),
                 reported,
             )
-        run.tally.add_usage(counts)
+        run.add_usage(counts)
     run.end.metadata.estimated_cost_usd = result.get("estimated_cost_usd")

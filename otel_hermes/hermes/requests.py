@@ -39,7 +39,7 @@ def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After
             else:
                 _read(context, agent, response, sent.record)
         finally:
-            sent.finish(ended)
+            context.run.end_request(sent, ended)
 
     return after
 

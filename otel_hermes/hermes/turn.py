@@ -99,16 +99,7 @@ class Turn:
         position, sent = 0, len(self._requested)
         for each in tool_calls:
             name, written = str(each.function.name or ""), text.of_arguments(each.function.arguments)
-            rest = range(position, sent)
-            index = next(
-                (i for i in rest if self._requested[i].text == written and self._requested[i].name == name),
-                None,
-            )
-            if index is None:
-                index = next(
-                    (i for i in rest if id_key(self._requested[i].call.record.call_id) == id_key(each.id)),
-                    None,
-                )
+            index = self._index_of(range(position, sent), name, written, each.id)
             if index is None:  # from 0.22 one Tool Search call can become several
                 requested = self.ask(each.id, name, written)
             else:
@@ -122,6 +113,14 @@ class Turn:
                 requested.call.settle(self._why_dropped(requested), None)
             elif self._listener:
                 self._listener.call_kept(requested)
+
+    def _index_of(self, indexes: range, name: str, written: str, call_id: Any) -> int | None:
+        """The first with this name and these arguments, else the first with this id."""
+        for index in indexes:
+            if (requested := self._requested[index]).text == written and requested.name == name:
+                return index
+        key = id_key(call_id)
+        return next((i for i in indexes if id_key(self._requested[i].call.record.call_id) == key), None)
 
     def _why_dropped(self, dropped: RequestedCall) -> Verdict:
         record = dropped.call.record

@@ -27,7 +27,7 @@ class DayLog:
 
     def write(self, record: Line, environment: Environment) -> None:
         cleaner = Cleaner(environment.redactor, LOG_VALUE_BYTES)
-        line = writing.encode(writing.prepare(record, cleaner, environment.settings.log_capture), cleaner)
+        line = writing.encode(record, cleaner, environment.settings.log_capture)
         (self._tools if isinstance(record, LoggedCall) else self._runs).append(line)
         self._unchecked_bytes += len(line)
 

@@ -88,9 +88,7 @@ class ToolCallLogger:
             outcome="error" if error_type else "success",
             error_type=error_type or None,
         )
-        line = writing.prepare(record, cleaner)
-        del line["duration_source"]  # only the automatic log knows its clock
-        self._file.append(writing.encode(line, cleaner))
+        self._file.append(writing.encode(record, cleaner, without="duration_source"))  # its clock is unknown
 
     @contextlib.contextmanager
     def record(

@@ -6,6 +6,8 @@ import functools
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner, needs_nothing
@@ -22,81 +24,93 @@ _encode = msgspec.json.Encoder().encode
 class _Plan(NamedTuple):
     withheld: dict[Capture, list[Field]]
     redacted: list[str]
+    #: Fields that hold records with text of their own.
     nested: list[tuple[Field, _Plan]]
 
 
+#: Records of one type, its plan, and the line's own key under which they stand, if they are nested.
+_Group = tuple[list[Any], _Plan, str]
+
+
 @functools.cache
-def _plan(record_type: type[msgspec.Struct]) -> _Plan:
+def _plan(record_type: type[Struct]) -> _Plan:
     fields = fields_of(record_type)
     by_name = sorted(fields, key=lambda field: field.name)
+    nested = [(field, _plan(field.inner)) for field in fields if field.inner]
     return _Plan(
         {level: [each for each in by_name if not includes(level, each.text.capture)] for level in CAPTURES},
         [field.name for field in fields if field.text.redact_in_log],
-        [(field, _plan(field.inner)) for field in fields if field.inner],
+        [(field, plan) for field, plan in nested if plan.redacted or plan.withheld["none"] or plan.nested],
     )
 
 
-def prepare(record: Line, cleaner: Cleaner, capture: Capture = "all") -> dict[str, Any]:
-    """The keys of the record's line. The record itself is left as it is."""
-    line, plan = as_logged(record), _plan(type(record))
-    for field, _ in plan.nested:
-        line[field.name] = msgspec.to_builtins(line[field.name])
-    omitted: list[str] = []
-    _protect([line], plan, cleaner, capture, omitted)
+def encode(record: Line, cleaner: Cleaner, capture: Capture = "all", without: str = "") -> bytes:
+    """One line, less the key `without`. The record itself is left as it is."""
+    record, plan = replace(record), _plan(type(record))
+    groups: list[_Group] = [([record], plan, "")]
+    if plan.nested:
+        _add_nested(groups)
+    omitted = [] if capture == "all" else _withhold(groups, capture)
+    _redact(groups, cleaner)
+    line = as_logged(record)
+    line.pop(without, None)
     if omitted or cleaner.redacted or cleaner.truncated:
         marks = {"omitted": omitted, "redacted": cleaner.redacted, "truncated": cleaner.truncated}
         for mark, names in marks.items():
             if names := [*line.pop(mark, ()), *names]:
                 line[mark] = list(dict.fromkeys(names))
-    return line
-
-
-def encode(line: dict[str, Any], cleaner: Cleaner) -> bytes:
     try:
         return _encode(line) + b"\n"
     except (UnicodeEncodeError, TypeError):  # Hermes gave an odd value for a field that is marked as ours
+        line |= {
+            each.name: msgspec.to_builtins(line[each.name]) for each in fields_of(type(record)) if each.inner
+        }
         return _encode({name: cleaner.field(name, value) for name, value in line.items()}) + b"\n"
 
 
-def _protect(
-    rows: list[dict[str, Any]],
-    plan: _Plan,
-    cleaner: Cleaner,
-    capture: Capture,
-    omitted: list[str],
-    within: str = "",
-) -> None:
-    """`rows` are records of one type. A change inside a nested one is listed under the line's own key."""
-    for field in plan.withheld[capture]:
-        for row in rows:
-            if (value := row.get(field.name, field.blank)) is None or value == field.blank:
-                continue
-            if field.text.stand_in:
-                row[field.name] = row[field.text.stand_in]
-            else:
-                row[field.name] = field.blank
-                omitted.append(within or field.name)
-    if plan.redacted:
-        _redact(rows, plan.redacted, cleaner, within)
-    for field, inner_plan in plan.nested:
-        inner = [row[field.name] for row in rows if field.name in row]
-        if inner := [each for listed in inner for each in listed] if field.is_list else inner:
-            _protect(inner, inner_plan, cleaner, capture, omitted, within or field.name)
+def _add_nested(groups: list[_Group]) -> None:
+    """Puts copies in the place of the records inside records, so that they can be changed."""
+    for records, plan, key in groups:  # the list grows
+        for field, inner_plan in plan.nested:
+            for record in records:
+                inner = getattr(record, field.name)
+                copies = list(map(replace, inner)) if field.is_list else [replace(inner)]
+                setattr(record, field.name, copies if field.is_list else copies[0])
+                groups.append((copies, inner_plan, key or field.name))
 
 
-def _redact(rows: list[dict[str, Any]], names: list[str], cleaner: Cleaner, within: str) -> None:
+def _withhold(groups: list[_Group], capture: Capture) -> list[str]:
+    omitted = []
+    for records, plan, key in groups:
+        for field in plan.withheld[capture]:
+            for record in records:
+                if getattr(record, field.name) in (None, field.blank):
+                    continue
+                if field.text.stand_in:
+                    setattr(record, field.name, getattr(record, field.text.stand_in))
+                else:
+                    setattr(record, field.name, field.blank)
+                    omitted.append(key or field.name)
+    return omitted
+
+
+def _redact(groups: list[_Group], cleaner: Cleaner) -> None:
     # Nearly every line is clean, and one scan of all its short values says so.
-    short, long = [], []
-    for row in rows:
-        for name in names:
-            if type(value := row.get(name)) is str and len(value) > _SHORT:
-                long.append((row, name))
-            elif value is not None:
-                short.append(value)
-    if needs_nothing(short, cleaner.redactor):
-        suspects = long
-    else:
-        suspects = [(row, name) for row in rows for name in names if name in row]
-    for row, name in suspects:
-        room = max(256, min(LOG_VALUE_BYTES, _LIST_BYTES // len(rows)))
-        row[name] = cleaner.field(within or name, row[name], room)
+    short, any_long = [], False
+    for records, plan, _ in groups:
+        for record in records:
+            for name in plan.redacted:
+                if type(value := getattr(record, name)) is str and len(value) > _SHORT:
+                    any_long = True
+                elif value is not None:
+                    short.append(value)
+    short_are_clean = needs_nothing(short, cleaner.redactor)
+    if short_are_clean and not any_long:
+        return
+    for records, plan, key in groups:
+        room = max(256, min(LOG_VALUE_BYTES, _LIST_BYTES // (len(records) or 1)))
+        for record in records:
+            for name in plan.redacted:
+                value = getattr(record, name)
+                if not short_are_clean or (type(value) is str and len(value) > _SHORT):
+                    setattr(record, name, cleaner.field(key or name, value, room))

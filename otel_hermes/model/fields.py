@@ -34,7 +34,7 @@ ARGUMENTS = Text("arguments")
 ERROR = Text("all", stand_in="error_type")
 #: A name or an id that someone else chose.
 NAME = Text("none")
-#: The same, where the log is searched by it and so must keep it as it is.
+#: The same, where the log is searched or summed by it, and so must keep it as it is.
 LOOKUP_KEY = Text("none", redact_in_log=False)
 #: Our own or Hermes' ids and keywords. Numbers and booleans need no mark.
 OURS = Text("none", redact_in_log=False, redact_in_spans=False)

@@ -8,6 +8,7 @@ from otel_hermes.model.fields import (
     ARGUMENTS,
     ERROR,
     ID_BYTES,
+    LOOKUP_KEY,
     NAME,
     NAME_BYTES,
     OURS,
@@ -48,15 +49,15 @@ class ModelRequest(Line, kw_only=True):
     first_chunk_ms: Annotated[
         float | None, Attribute("gen_ai.response.time_to_first_chunk", _first_chunk_seconds)
     ] = None
-    model: Annotated[str | None, NAME, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
+    model: Annotated[str | None, LOOKUP_KEY, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
     provider: Annotated[str | None, OURS, Attribute("gen_ai.provider.name")] = None
-    response_model: Annotated[str | None, NAME, Attribute("gen_ai.response.model", max_bytes=NAME_BYTES)] = (
-        None
-    )
-    response_id: Annotated[str | None, NAME, Attribute("gen_ai.response.id", max_bytes=ID_BYTES)] = None
+    response_model: Annotated[
+        str | None, LOOKUP_KEY, Attribute("gen_ai.response.model", max_bytes=NAME_BYTES)
+    ] = None
+    response_id: Annotated[str | None, LOOKUP_KEY, Attribute("gen_ai.response.id", max_bytes=ID_BYTES)] = None
     usage: Usage = field(default_factory=Usage)
     finish_reason: Annotated[
-        str | None, NAME, Attribute("gen_ai.response.finish_reasons", _finish_reasons, NAME_BYTES)
+        str | None, LOOKUP_KEY, Attribute("gen_ai.response.finish_reasons", _finish_reasons, NAME_BYTES)
     ] = None
     error_type: Annotated[str | None, OURS, Attribute("error.type")] = None
     error: Annotated[str | None, ERROR] = None

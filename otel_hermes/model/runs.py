@@ -67,7 +67,7 @@ class RunStart(Line, kw_only=True):
 class Totals(Struct, kw_only=True):
     """As things stood at the end of the run."""
 
-    model: Annotated[str | None, NAME, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
+    model: Annotated[str | None, LOOKUP_KEY, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
     provider: Annotated[str | None, OURS, Attribute("gen_ai.provider.name")] = None
     turns: Annotated[int | None, Attribute("hermes.run.turns")] = None
     total_tokens: usage.TotalTokens = None
@@ -77,7 +77,7 @@ class Totals(Struct, kw_only=True):
     cache_write_tokens: usage.CacheWriteTokens = None
     reasoning_tokens: usage.ReasoningTokens = None
     estimated_cost_usd: Annotated[float | None, Attribute("hermes.run.cost_usd")] = None
-    finish_reason: Annotated[str | None, NAME, Attribute("hermes.run.finish_reason")] = None
+    finish_reason: Annotated[str | None, LOOKUP_KEY, Attribute("hermes.run.finish_reason")] = None
     duration_seconds: float | None = None
     run_id: Annotated[str | None, OURS] = None
     #: Compression can move a run to a new session.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -58,15 +58,17 @@ def _getters(record_type: type[Operation]) -> list[tuple[str, _Getter]]:
 
 def whole(record: Operation) -> dict[str, Any]:
     """Unredacted and unbounded. Structured values stay structured, and are shared with the record."""
-    return {name: value for name, get in _getters(type(record)) if (value := get(record)) is not None}
+    values = {}
+    for name, get in _getters(type(record)):
+        if (value := get(record)) is not None:
+            values[name] = value
+    return values
 
 
-def exported(
-    attributes: Mapping[str, Any], record_type: type[Operation], capture: Capture, cleaner: Cleaner
-) -> dict[str, Any]:
+def exported(record: Operation, capture: Capture, cleaner: Cleaner) -> dict[str, Any]:
     kept = {}
-    for name, (attribute, text, _) in declared(record_type).items():
-        if (value := attributes.get(name)) is None or not attribute.exported:
+    for name, (attribute, text, get) in declared(type(record)).items():
+        if (value := get(record)) is None or not attribute.exported:
             continue
         if text.capture != "none" and not includes(capture, text.capture):
             continue
@@ -88,7 +90,11 @@ def _content_getters(record_type: type[Operation]) -> list[_Getter]:
 
 def holds_text_longer_than(record: Operation, length: int) -> bool:
     for get in _content_getters(type(record)):
-        for value in content.values() if type(content := get(record)) is dict else (content,):
-            if type(value) is str and len(value) > length:
+        if type(content := get(record)) is str:
+            if len(content) > length:
                 return True
+        elif type(content) is dict:
+            for value in content.values():
+                if type(value) is str and len(value) > length:
+                    return True
     return False

@@ -39,12 +39,14 @@ def kind_of(span_type: SpanType) -> SpanKind:
 
 
 def _name(span_type: SpanType, values: Mapping[str, Any]) -> str:
-    subject = values.get(span_type.subject)
-    return span_type.operation if subject is None else f"{span_type.operation} {subject}"
+    return f"{span_type.operation} {values.get(span_type.subject, '')}"
 
 
 class FinishedSpan(ReadableSpan):
     """Whole: no sampler, limit, capture setting or redaction has touched it."""
+
+    #: In the place of the SDK's property, whose read-only view slows each lookup.
+    attributes: Mapping[str, Any] = {}
 
     def __init__(
         self, opened: OpenSpan, record: Operation, environment: Environment, invented_name: bool = False
@@ -66,6 +68,7 @@ class FinishedSpan(ReadableSpan):
             end_time=start_ns + round((record.duration_ms or 0) * 1e6),
             instrumentation_scope=SCOPE,
         )
+        self.attributes = values
         self.opened = opened
         self.record = record
         #: The settings and secrets in force when it ended.
@@ -77,7 +80,7 @@ class FinishedSpan(ReadableSpan):
         """`value_limit` is the SDK's. It would cut JSON in the middle, so we cut first."""
         capture = self.environment.settings.capture
         cleaner = Cleaner(self.environment.redactor, min(value_limit or SPAN_VALUE_BYTES, SPAN_VALUE_BYTES))
-        values = attributes.exported(self.attributes, type(self.record), capture, cleaner)
+        values = attributes.exported(self.record, capture, cleaner)
         status = self.status
         if not status.is_ok:
             description = status.description if capture == "all" else values[ERROR_TYPE]

@@ -7,7 +7,7 @@ from typing import Protocol
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otel_hermes.model.calls import LoggedCall, outcome_of
+from otel_hermes.model.calls import LoggedCall
 from otel_hermes.model.runs import FinishedRun, Totals, agent_name
 from otel_hermes.otel.attributes import encodable
 from otel_hermes.otel.finished_span import SCOPE, FinishedSpan
@@ -33,7 +33,7 @@ class MetricSpanProcessor(SpanProcessor):
             return
         if isinstance(record := span.record, LoggedCall):
             name = _UNKNOWN_TOOL if span.invented_name else record.name
-            self._recorder.tool(name, outcome_of(record), record.error_type, record.duration_ms)
+            self._recorder.tool(name, record.outcome or "", record.error_type, record.duration_ms)
         elif isinstance(record, FinishedRun):
             self._recorder.run(agent_name(record.start), record.end.metadata, record.end.error_type)
 

@@ -36,15 +36,15 @@ class OpenSpan(Span):
     added_attributes: Mapping[str, Any] = {}
     added_events: tuple[Event, ...] = ()
     added_links: tuple[Link, ...] = ()
-    #: False for a span that the settings keep from export.
-    exported = True
     _ended = False
 
     def __init__(self, ids: SpanContext, parent: SpanContext | None) -> None:
         self.ids = ids
         self.parent = parent
-        self.span_id = f"{ids.span_id:016x}"
-        self.parent_id = f"{parent.span_id:016x}" if parent else None
+        self.span_id = ids.span_id.to_bytes(8).hex()
+        self.parent_id = parent.span_id.to_bytes(8).hex() if parent else None
+        #: Whether it is to be exported.
+        self.sampled = ids.trace_flags.sampled
         #: The context in which this span is current, if it is traced.
         self.context: Context | None = None
 
@@ -56,7 +56,7 @@ class OpenSpan(Span):
         return self.ids
 
     def is_recording(self) -> bool:
-        return self.ids.trace_flags.sampled and not self._ended
+        return self.sampled and not self._ended
 
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         if self.is_recording():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from opentelemetry import context as contexts
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace.sampling import Decision, Sampler
@@ -59,7 +58,7 @@ class OwnSpanOpener(SpanOpener):
 
     def open(self, span_type: SpanType, subject: str, started_at: float, parent: OpenSpan) -> OpenSpan:
         span = OpenSpan(_ids_under(parent.ids), parent.ids)
-        span.context = trace.set_span_in_context(span, contexts.get_current())
+        span.context = trace.set_span_in_context(span)
         return span
 
 

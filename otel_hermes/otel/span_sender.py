@@ -61,7 +61,7 @@ class SpanSender(flushing.Sender, SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         if not isinstance(span, FinishedSpan):
             return
-        if span.opened.exported and span.opened.ids.trace_flags.sampled:
+        if span.opened.sampled:
             self._queue(span)
         if isinstance(span.record, FinishedRun):
             self._run_ended()

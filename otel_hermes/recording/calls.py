@@ -42,7 +42,8 @@ class OpenCall:
     approval_ns: int | None = None
     #: Set when something refuses the call after it has started.
     refusal: Verdict | None = None
-    settled: bool = False
+    #: The verdict that won.
+    settled: Verdict | None = None
 
     def ask_nested(self, name: str, arguments: dict[str, Any]) -> OpenCall:
         """A call that this one's tool makes."""
@@ -72,7 +73,7 @@ class OpenCall:
                 return
             span = self.span = self.span or self._open_span(ended)
             finished = scope.keep(span, self._final_record(span, ended, verdict, response), not self.known)
-            self.settled = True
+            self.settled = verdict
         scope.send(finished)
 
     def _open_span(self, started: int) -> OpenSpan:

@@ -33,7 +33,7 @@ class FoldingSpanProcessor(SpanProcessor):
         self._calls: defaultdict[int, list[ToolCallResult]] = defaultdict(list)
 
     def on_end(self, span: ReadableSpan) -> None:
-        attributes, span_id = span.attributes or {}, span.context.span_id
+        attributes, span_id = span.attributes, span.context.span_id
         operation, children = attributes.get("gen_ai.operation.name"), self._calls.pop(span_id, ())
         if operation == "execute_tool" and (parent := span.parent):
             self._calls[parent.span_id].append(_entry(span, span_id, attributes.get))
@@ -58,7 +58,7 @@ def _entry(span: ReadableSpan, span_id: int, get: Callable[..., Any]) -> ToolCal
         completed_at=None if duration_ms is None else rfc3339(span.end_time or 0),
         seq=get("hermes.tool.seq", 0),
         turn_index=get("hermes.turn"),
-        span_id=f"{span_id:016x}",
+        span_id=span_id.to_bytes(8).hex(),
     )
 
 

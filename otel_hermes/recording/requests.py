@@ -19,7 +19,7 @@ class OpenRequest:
             self.span = scope.open(ModelRequest.span_type, model, self._started, parent)
         else:
             self.span = UNTRACED.open(ModelRequest.span_type, model, 0, parent)
-            self.span.exported = False
+            self.span.sampled = False
         #: The caller adds what the provider's answer, or its failure, decides.
         self.record = ModelRequest(
             run_id=scope.start.run_id,

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from time import perf_counter_ns as now
 
-from msgspec.structs import replace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_hermes.config.environment import Environment
 from otel_hermes.model.calls import LoggedCall
 from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, agent_name
+from otel_hermes.model.usage import Usage
 from otel_hermes.otel.destinations import Destination
 from otel_hermes.otel.open_span import new_id
 from otel_hermes.recording.calls import OpenCall
@@ -19,7 +20,6 @@ from otel_hermes.recording.fold import FoldedRun, FoldingSpanProcessor
 from otel_hermes.recording.log_writer import LogSpanProcessor
 from otel_hermes.recording.requests import OpenRequest
 from otel_hermes.recording.scope import RunScope
-from otel_hermes.recording.tally import TallySpanProcessor
 from otel_hermes.recording.trail import Trail
 from otel_hermes.records import RunKeys
 
@@ -48,15 +48,13 @@ class Run:
         start.trace_id = f"{self.span.ids.trace_id:032x}"
         start.span_id, start.parent_span_id = self.span.span_id, self.span.parent_id
 
-        self.turns = self._next_seq = 0
+        self.turns = 0
+        self._calls: list[OpenCall] = []
         self._trail = Trail(start.prompt or "")
         self._folded: list[FoldedRun] = []
-        self.tally = TallySpanProcessor()
-        #: The caller adds how the run ended, before `finish`.
-        self.end = RunEnd(
-            run_id=self.run_id, ended_at=0.0, metadata=self.tally.totals, trace_id=start.trace_id
-        )
-        scope.keepers += ("the totals", self.tally), ("the result", FoldingSpanProcessor(self._folded.append))
+        #: The totals so far, with the model's latest finish reason. The caller adds how the run ended.
+        self.end = RunEnd(run_id=self.run_id, ended_at=0.0, trace_id=start.trace_id)
+        scope.keepers.append(("the result", FoldingSpanProcessor(self._folded.append)))
         if folder := environment.settings.log:
             scope.keepers.append(("the log", LogSpanProcessor(folder, start, environment)))
 
@@ -67,15 +65,26 @@ class Run:
     def begin_request(self, model: str, provider: str | None) -> OpenRequest:
         return OpenRequest(self.scope, self.span, model, provider)
 
+    def end_request(self, request: OpenRequest, ended: int) -> None:
+        self.add_usage(request.record.usage)
+        if request.record.turn is not None:
+            self.end.metadata.finish_reason = request.record.finish_reason
+        request.finish(ended)
+
+    def add_usage(self, usage: Usage) -> None:
+        totals = self.end.metadata
+        for name in Usage.__struct_fields__:
+            if (count := getattr(usage, name)) is not None:
+                setattr(totals, name, (getattr(totals, name) or 0) + count)
+
     def add_message(self, text: str) -> None:
         """The model said something in the current turn. Calls asked for from now on belong to it."""
-        self._trail.add_message(self.turns, text)
+        self._trail.add_message(self.turns, text, len(self._calls))
 
     def ask(self, record: LoggedCall) -> OpenCall:
         with self.scope.lock:
-            call = OpenCall(self.scope, record, self._next_seq, self.turns, self.span)
-            self._next_seq += 1
-            self._trail.add_call(call.seq)
+            call = OpenCall(self.scope, record, len(self._calls), self.turns, self.span)
+            self._calls.append(call)
         return call
 
     def finish(self, completed: bool) -> RunKeys | None:
@@ -83,8 +92,8 @@ class Run:
         ended, scope, end = now(), self.scope, self.end
         _, end.ended_at, end.duration_ms = scope.clock.interval(self._began, ended)
         with scope.lock:
-            end.outcomes = dict(self.tally.outcomes)
-            totals = end.metadata = replace(end.metadata)
+            end.outcomes = dict(Counter(call.settled.outcome for call in self._calls if call.settled))
+            totals = end.metadata
             totals.turns, totals.run_id, totals.trace_id = self.turns, end.run_id, end.trace_id
             totals.duration_seconds = round(end.duration_ms * 1000) / 1e6
             finished = scope.keep(self.span, FinishedRun(scope.start, end))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from otel_hermes.content.arguments import clone
@@ -11,7 +14,8 @@ from otel_hermes.records import ContentSegment, ToolCallResult
 class _Message(NamedTuple):
     turn: int
     text: str
-    seqs: list[int]
+    #: Its calls are those from this seq up to the next message's.
+    first_seq: int
 
 
 class Trail:
@@ -19,20 +23,18 @@ class Trail:
         self._prompt = prompt
         self._messages: list[_Message] = []
 
-    def add_message(self, turn: int, text: str) -> None:
-        self._messages.append(_Message(turn, text, []))
-
-    def add_call(self, seq: int) -> None:
-        """It belongs to the latest message."""
-        self._messages[-1].seqs.append(seq)
+    def add_message(self, turn: int, text: str, first_seq: int) -> None:
+        self._messages.append(_Message(turn, text, first_seq))
 
     def segments(
         self, tool_call_log: list[ToolCallResult], final_response: str | None
     ) -> list[ContentSegment]:
-        by_seq = {entry["seq"]: entry for entry in tool_call_log}
         segments = [_segment(0, "user", self._prompt)]
-        for turn, text, seqs in self._messages:
-            calls = [by_seq[seq] for seq in seqs if seq in by_seq]
+        starts = [
+            bisect_left(tool_call_log, each.first_seq, key=itemgetter("seq")) for each in self._messages
+        ]
+        for (turn, text, _), (start, stop) in zip(self._messages, pairwise([*starts, None]), strict=True):
+            calls = tool_call_log[start:stop]
             asked = [
                 {
                     "call_id": call["call_id"],

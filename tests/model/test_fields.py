@@ -8,7 +8,7 @@ import pytest
 from support.recorder import outlets
 
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.fields import ARGUMENTS, NAME, OURS, Attribute
+from otel_hermes.model.fields import ARGUMENTS, LOOKUP_KEY, NAME, OURS, Attribute
 from otel_hermes.model.requests import ModelRequest, SentCall
 from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, Totals
 
@@ -73,6 +73,11 @@ def test_a_mark_holds_in_both_outlets(mark, at_none, at_arguments):
         assert (line["note"], attributes.get("n")) == (expected, expected)
 
 
+def test_a_lookup_key_is_redacted_in_spans_only():
+    line, attributes = written(LoggedCall, Annotated[str | None, LOOKUP_KEY, Attribute("n")], SAID, "none")
+    assert (line["note"], attributes["n"]) == (SAID, REDACTED)
+
+
 def test_a_number_needs_no_mark():
     line, attributes = written(LoggedCall, Annotated[float | None, Attribute("n")], 1.5, "none")
     assert (line["note"], attributes["n"], "omitted" in line) == (1.5, 1.5, False)
@@ -89,13 +94,12 @@ def test_a_new_text_field_of_a_record_inside_a_record():
     assert record.calls[0].note == SAID
 
 
-@pytest.mark.parametrize("capture", ["none", "all"])
-def test_names_and_ids_that_a_provider_chose_are_redacted(capture):
-    names = dict.fromkeys(("model", "response_model", "response_id", "finish_reason"), SAID)
-    end = RunEnd(**REQUIRED[RunEnd], metadata=Totals(model=SAID, finish_reason=SAID))
-    for record in (
-        ModelRequest(**REQUIRED[ModelRequest], **names),
-        FinishedRun(RunStart(run_id="r", started_at=1.0), end),
-    ):
-        line, span = outlets(record, capture)
-        assert REDACTED.encode() in line and SECRET not in line.decode() + span.to_json()
+def test_an_odd_value_in_a_field_marked_as_ours_costs_no_line():
+    end = RunEnd(**REQUIRED[RunEnd], metadata=Totals(provider="a\ud800", turns=2))
+    line, span = outlets(FinishedRun(RunStart(run_id="r", started_at=1.0), end), "all")
+    totals = json.loads(line)["metadata"]
+    assert (totals["provider"], totals["turns"], span.attributes["gen_ai.provider.name"]) == (
+        "a\ufffd",
+        2,
+        "a?",
+    )

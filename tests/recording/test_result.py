@@ -243,12 +243,17 @@ def test_requests_are_the_same_with_the_plugin_off(stage):
 
 def test_a_finished_run_is_not_kept_alive(stage):
     from otel_hermes.recording.run import Run
+    from otel_hermes.recording.scope import RunScope
 
     agent = stage.agent()
-    before = {id(each) for each in gc.get_objects() if type(each) is Run}
+    before = {id(each) for each in gc.get_objects() if type(each) in (Run, RunScope)}
     stage.run(reply(call("parallel_probe", say="a"), call("parallel_probe", say="b")), agent=agent)
     gc.collect()
-    runs = [weakref.ref(each) for each in gc.get_objects() if type(each) is Run and id(each) not in before]
+    runs = [
+        weakref.ref(each)
+        for each in gc.get_objects()
+        if type(each) in (Run, RunScope) and id(each) not in before
+    ]
     stage.run(agent=agent)
     gc.collect()
     assert [run for run in runs if run()] == []

@@ -14,7 +14,6 @@ from otel_hermes.model.usage import Usage
 from otel_hermes.recording.calls import Verdict
 from otel_hermes.recording.fold import FoldingSpanProcessor
 from otel_hermes.recording.log_writer import LogSpanProcessor
-from otel_hermes.recording.tally import TallySpanProcessor
 
 SECRET = "ghp_" + "a1B2" * 9
 OK = Verdict("success")
@@ -28,7 +27,7 @@ def ask(run, name="tool", **args):
 def request(run, **usage):
     sent = run.begin_request("a-model", None)
     sent.record.usage = Usage(**usage)
-    sent.finish(now())
+    run.end_request(sent, now())
 
 
 def test_processors_get_whole_spans_whatever_is_captured(recorder):
@@ -105,7 +104,10 @@ def test_a_call_that_ends_after_the_run_reaches_all_but_the_dict(recorder):
     keys = run.finish(True)
     inner.settle(OK, "")
     assert [entry.tool_name for entry in keys["tool_call_log"]] == ["tool"]
-    assert (recorder.lines("tools")[-1]["name"], recorder.spans[-1].parent) == ("late", outer.span.ids)
+    assert (recorder.lines("tools")[-1]["name"], recorder.spans[-1].parent) == (
+        "late",
+        outer.span.ids,
+    )
     assert recorder.lines("runs")[-1]["outcomes"] == {"success": 1}
 
 
@@ -122,7 +124,7 @@ def test_a_call_cancelled_while_it_awaits_approval(recorder):
 
 @pytest.mark.parametrize(
     ("broken", "name"),
-    [(TallySpanProcessor, "the totals"), (FoldingSpanProcessor, "the result"), (LogSpanProcessor, "the log")],
+    [(FoldingSpanProcessor, "the result"), (LogSpanProcessor, "the log")],
 )
 def test_a_fault_in_one_processor_costs_no_other_its_spans(recorder, monkeypatch, faults, broken, name):
     monkeypatch.setattr(broken, "on_end", lambda *_: 1 / 0)

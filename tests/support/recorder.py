@@ -41,6 +41,6 @@ def outlets(record, capture, **variables):
     """A record's log line, and its span as our own exporter gets it."""
     environment = Environment(Path("/"), {"OTEL_HERMES_CAPTURE": capture, **variables})
     cleaner = Cleaner(environment.redactor, LOG_VALUE_BYTES)
-    line = writing.prepare(record.end if isinstance(record, FinishedRun) else record, cleaner, capture)
+    line = writing.encode(record.end if isinstance(record, FinishedRun) else record, cleaner, capture)
     span = FinishedSpan(OpenSpan(SpanContext(1, 1, False), None), record, environment)
-    return writing.encode(line, cleaner), SpanBuilder().build(span)
+    return line, SpanBuilder().build(span)
