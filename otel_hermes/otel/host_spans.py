@@ -30,5 +30,5 @@ class HostSpanProcessor(SpanProcessor):
         if not status.is_ok:
             host_span.set_status(status)
         # The host may keep another start than the one that it was given. The length stays the record's.
-        start_ns, end_ns = span.start_time or 0, span.end_time or 0
-        host_span.end((getattr(host_span, "start_time", None) or start_ns) + end_ns - start_ns)
+        start_ns = getattr(host_span, "start_time", None) or span.start_time
+        host_span.end(start_ns + span.end_time - span.start_time)

@@ -14,6 +14,7 @@ from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, agent_name
 from otel_hermes.model.usage import Usage
 from otel_hermes.otel.destinations import Destination
 from otel_hermes.otel.open_span import new_id
+from otel_hermes.recording.at_run_end import AtRunEnd
 from otel_hermes.recording.calls import OpenCall
 from otel_hermes.recording.clock import Clock
 from otel_hermes.recording.fold import FoldedRun, FoldingSpanProcessor
@@ -54,7 +55,7 @@ class Run:
         self._folded: list[FoldedRun] = []
         #: The totals so far, with the model's latest finish reason. The caller adds how the run ended.
         self.end = RunEnd(run_id=self.run_id, ended_at=0.0, trace_id=start.trace_id)
-        scope.keepers.append(("the result", FoldingSpanProcessor(self._folded.append)))
+        scope.keepers.append(("the result", AtRunEnd(FoldingSpanProcessor(self._folded.append))))
         if folder := environment.settings.log:
             scope.keepers.append(("the log", LogSpanProcessor(folder, start, environment)))
 

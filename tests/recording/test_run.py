@@ -1,5 +1,6 @@
 """Each finished operation is one whole span, handed to the run's span processors."""
 
+import json
 import math
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter_ns as now
@@ -49,6 +50,7 @@ def test_processors_get_whole_spans_whatever_is_captured(recorder):
     assert tool.attributes["gen_ai.tool.call.arguments"] == {"key": SECRET}
     assert len(tool.attributes["gen_ai.tool.call.result"]) == 100_000
     assert (tool.status.status_code, tool.status.description) == (StatusCode.ERROR, f"bad {SECRET}")
+    assert json.loads(tool.to_json())["attributes"] == tool.attributes
     assert agent.attributes["gen_ai.usage.input_tokens"] == keys["metadata"].input_tokens == 7
 
 

@@ -64,7 +64,7 @@ class LiveTiming(SpanProcessor):
         if (timing := self._rows.pop(record.meta["seq"], None)) is None:
             return
         if timing.started_at and record.duration_ms is not None:
-            timing.completed_at, timing.duration_ms = rfc3339(span.end_time or 0), record.duration_ms
+            timing.completed_at, timing.duration_ms = rfc3339(span.end_time), record.duration_ms
         if self._store:
             self._store.add(self._session_id, self._run_id, record.meta["seq"], timing)
 
