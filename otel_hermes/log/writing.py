@@ -96,21 +96,25 @@ def _withhold(groups: list[_Group], capture: Capture) -> list[str]:
 
 def _redact(groups: list[_Group], cleaner: Cleaner) -> None:
     # Nearly every line is clean, and one scan of all its short values says so.
-    short, any_long = [], False
-    for records, plan, _ in groups:
+    short, long = [], []
+    for records, plan, key in groups:
         for record in records:
             for name in plan.redacted:
                 if type(value := getattr(record, name)) is str and len(value) > _SHORT:
-                    any_long = True
+                    long.append((record, name, key, len(records)))
                 elif value is not None:
                     short.append(value)
-    short_are_clean = needs_nothing(short, cleaner.redactor)
-    if short_are_clean and not any_long:
-        return
-    for records, plan, key in groups:
-        room = max(256, min(LOG_VALUE_BYTES, _LIST_BYTES // (len(records) or 1)))
-        for record in records:
-            for name in plan.redacted:
-                value = getattr(record, name)
-                if not short_are_clean or (type(value) is str and len(value) > _SHORT):
-                    setattr(record, name, cleaner.field(key or name, value, room))
+    for record, name, key, siblings in (
+        long if needs_nothing(short, cleaner.redactor) else _every_field(groups)
+    ):
+        room = max(256, min(LOG_VALUE_BYTES, _LIST_BYTES // siblings))
+        setattr(record, name, cleaner.field(key or name, getattr(record, name), room))
+
+
+def _every_field(groups: list[_Group]) -> list[tuple[Any, str, str, int]]:
+    return [
+        (record, name, key, len(records))
+        for records, plan, key in groups
+        for record in records
+        for name in plan.redacted
+    ]

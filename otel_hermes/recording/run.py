@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from time import perf_counter_ns as now
 
+from msgspec.structs import replace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_hermes.config.environment import Environment
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, agent_name
+from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, Totals, agent_name
 from otel_hermes.model.usage import Usage
 from otel_hermes.otel.destinations import Destination
 from otel_hermes.otel.open_span import new_id
@@ -93,7 +93,10 @@ class Run:
         ended, scope, end = now(), self.scope, self.end
         _, end.ended_at, end.duration_ms = scope.clock.interval(self._began, ended)
         with scope.lock:
-            end.outcomes = dict(Counter(call.settled.outcome for call in self._calls if call.settled))
+            for call in self._calls:
+                if verdict := call.settled:
+                    end.outcomes[verdict.outcome] = end.outcomes.get(verdict.outcome, 0) + 1
+            self.end = replace(end, metadata=Totals())  # a late request must not change what is sent
             totals = end.metadata
             totals.turns, totals.run_id, totals.trace_id = self.turns, end.run_id, end.trace_id
             totals.duration_seconds = round(end.duration_ms * 1000) / 1e6

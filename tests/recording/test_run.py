@@ -113,6 +113,16 @@ def test_a_call_that_ends_after_the_run_reaches_all_but_the_dict(recorder):
     assert recorder.lines("runs")[-1]["outcomes"] == {"success": 1}
 
 
+def test_a_request_that_ends_after_the_run_changes_no_total(recorder):
+    run = recorder.start()
+    late = run.begin_request("a-model", None)
+    request(run, input_tokens=7)
+    run.finish(True)
+    late.record.usage = Usage(input_tokens=100)
+    run.end_request(late, now())
+    assert recorder.spans[1].attributes["gen_ai.usage.input_tokens"] == 7
+
+
 def test_a_call_cancelled_while_it_awaits_approval(recorder):
     run = recorder.start()
     call = ask(run)

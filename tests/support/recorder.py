@@ -28,10 +28,10 @@ class Recorder(SpanProcessor):
     def on_end(self, span):
         self.spans.append(span)
 
-    def start(self, parent=None, **variables):
+    def start(self, session="first session", **variables):
         environment = Environment(self.log, {"OTEL_HERMES_LOG": str(self.log), **variables})
-        start = RunStart(run_id="", started_at=0, prompt="the prompt", session_id="first session")
-        return Run(start, environment, Destination(processors=(("the test", self),)), Context(), parent)
+        start = RunStart(run_id="", started_at=0, prompt="the prompt", session_id=session)
+        return Run(start, environment, Destination(processors=(("the test", self),)), Context())
 
     def lines(self, kind):
         return read_lines(self.log, kind)
