@@ -140,6 +140,7 @@ def pieces(secret):
     return [secret[i : i + 6] for i in (0, len(secret) - 6)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plant", PLANTS)
 @settings(max_examples=20)
 @given(secret=SECRETS, before=FILLER, after=FILLER, depth=st.integers(0, 3))

@@ -57,6 +57,7 @@ def test_any_value_can_be_logged(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_four_processes_lose_and_tear_nothing_even_under_prune(tmp_path, command):
     script = """
 import sys
