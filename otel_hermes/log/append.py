@@ -1,8 +1,8 @@
 """Appends whole lines to a file that other threads and processes append to as well.
 
 A line is one `write` to a descriptor opened for appending, which local file systems keep in one
-piece. Each write first checks that the file is still in its place, so rotation and deletion need no
-care. Writers hold a shared lock and never wait for it: it only tells others that a write is under way.
+piece. The file is opened for each line, so forks, rotation and deletion need no care. Writers
+hold a shared lock and never wait for it: it only tells others that a write is under way.
 """
 
 from __future__ import annotations
@@ -19,9 +19,6 @@ if sys.platform == "win32":
     def lock(descriptor: int, *, alone: bool = False, wait: bool = False) -> bool:
         return True
 
-    def release(descriptor: int) -> bool:
-        return False  # nobody could delete or replace the file
-
 else:
     import fcntl
 
@@ -35,62 +32,37 @@ else:
             return not isinstance(error, BlockingIOError)
         return True
 
-    def release(descriptor: int) -> bool:
-        """Lets go of the lock. False if the descriptor must be closed instead."""
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-        except OSError:
-            return False
-        return True
-
-
-class OpenFiles(dict[str, int]):
-    """By path, descriptors that stay open from line to line, because opening costs more than writing.
-
-    They close when this is dropped. One thread at a time may use them, as a lock belongs to its descriptor.
-    """
-
-    def __del__(self) -> None:
-        while self:
-            os.close(self.popitem()[1])
-
 
 class LineFile:
     def __init__(self, path: str) -> None:
         self._path = path
         self._known_end = 0
 
-    def append(self, line: bytes, kept: OpenFiles | None = None) -> None:
+    def append(self, line: bytes) -> None:
         """A failure gives one warning for the folder, and the next line tries again."""
         try:
-            while not self._write(line, kept):
+            while not self._write(line):
                 pass
         except OSError as error:
             folder = os.path.dirname(self._path)
             guard.warn_once(f"log {folder}", f"cannot write the log in {folder}: {error.strerror or error}")
 
-    def _write(self, line: bytes, kept: OpenFiles | None) -> bool:
-        reused = kept.pop(self._path, None) if kept else None
-        descriptor = self._open() if reused is None else reused
+    def _write(self, line: bytes) -> bool:
+        descriptor = self._open()
         try:
             lock(descriptor)
             status = os.fstat(descriptor)
-            # A write sets both times, and a rename only the first.
-            may_have_moved = reused is not None and status.st_ctime_ns != status.st_mtime_ns
-            if (may_have_moved or not status.st_nlink) and not self._is_named(status):
-                return False  # as when `prune` has just replaced the file
+            if not status.st_nlink and not self._is_named(status):  # `prune` has just replaced the file
+                return False
             if status.st_size != self._known_end and _ends_torn(descriptor):
                 line = b"\n" + line
             written = os.write(descriptor, line)
             while written < len(line):
                 written += os.write(descriptor, line[written:])
             self._known_end = status.st_size + written
-            if kept is not None and release(descriptor):
-                kept[self._path] = descriptor
             return True
         finally:
-            if not kept or self._path not in kept:
-                os.close(descriptor)
+            os.close(descriptor)
 
     def _is_named(self, status: os.stat_result) -> bool:
         """Some file systems count no links at all."""

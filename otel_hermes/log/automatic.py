@@ -10,7 +10,7 @@ from otel_hermes.config.environment import Environment
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.log import layout, retention, writing
-from otel_hermes.log.append import LineFile, OpenFiles
+from otel_hermes.log.append import LineFile
 from otel_hermes.model.calls import LoggedCall
 from otel_hermes.model.lines import Line
 
@@ -25,10 +25,10 @@ class DayLog:
         self._runs = LineFile(str(folder / layout.file_name("runs", day)))
         self._unchecked_bytes = math.inf
 
-    def write(self, record: Line, environment: Environment, kept: OpenFiles | None = None) -> None:
+    def write(self, record: Line, environment: Environment) -> None:
         cleaner = Cleaner(environment.redactor, LOG_VALUE_BYTES)
         line = writing.encode(record, cleaner, environment.settings.log_capture)
-        (self._tools if isinstance(record, LoggedCall) else self._runs).append(line, kept)
+        (self._tools if isinstance(record, LoggedCall) else self._runs).append(line)
         self._unchecked_bytes += len(line)
 
     def keep_within(self, max_bytes: float) -> None:

@@ -9,7 +9,6 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from otel_hermes.base import guard
 from otel_hermes.config.environment import Environment
 from otel_hermes.log import automatic, layout
-from otel_hermes.log.append import OpenFiles
 from otel_hermes.model.runs import FinishedRun, RunStart
 from otel_hermes.otel.finished_span import FinishedSpan
 
@@ -19,20 +18,12 @@ class LogSpanProcessor(SpanProcessor):
 
     def __init__(self, folder: Path, start: RunStart, environment: Environment) -> None:
         self._log = automatic.day_log(folder, layout.day_of(start.started_at))
-        #: None once the run is over, when a late worker may still have a line.
-        self._kept: OpenFiles | None = OpenFiles()
         with guard.Guard("the log's retention"):
             self._log.keep_within(environment.settings.log_max_bytes)
         with guard.Guard("the log"):
-            self._log.write(start, environment, self._kept)
+            self._log.write(start, environment)
 
     def on_end(self, span: ReadableSpan) -> None:
-        if not isinstance(span, FinishedSpan):
-            return
-        if isinstance(record := span.record, FinishedRun):
-            try:
-                self._log.write(record.end, span.environment, self._kept)
-            finally:
-                self._kept = None  # which closes them
-        else:
-            self._log.write(record, span.environment, self._kept)
+        if isinstance(span, FinishedSpan):
+            record = span.record
+            self._log.write(record.end if isinstance(record, FinishedRun) else record, span.environment)

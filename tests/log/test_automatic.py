@@ -1,9 +1,7 @@
 """The log that every run writes."""
 
-import os
 import shutil
 import stat
-import sys
 import time
 from pathlib import Path
 
@@ -64,46 +62,30 @@ def test_a_call_is_on_disk_before_the_next_starts(stage, tool):
     assert [entry.response for entry in result["tool_call_log"]] == ["0", "1", "2"]
 
 
-def open_files(folder):
-    links = (each for each in Path("/proc/self/fd").iterdir() if each.exists())
-    return [target for link in links if (target := os.readlink(link)).startswith(str(folder))]
-
-
 def log_call(run, name):
     run.ask(LoggedCall(name=name, args={})).settle(Verdict("success"), "")
 
 
-@pytest.mark.parametrize("upkeep", ["delete", "move", "replace", "prune"])
+@pytest.mark.parametrize("upkeep", ["delete", "move", "move the folder", "replace", "prune"])
 def test_upkeep_in_the_middle_of_a_run_costs_no_later_line(recorder, command, upkeep):
     other = recorder.start(session="to be pruned")
     log_call(other, "pruned")
     run = recorder.start()
     log_call(run, "before")
     (path,) = recorder.log.glob("tools-*")
-    time.sleep(0.02)  # a file's times step by a few milliseconds
     if upkeep == "delete":
         shutil.rmtree(recorder.log)
     elif upkeep == "move":
         path.rename(path.with_name("archived"))
+    elif upkeep == "move the folder":
+        recorder.log.rename(recorder.log.with_name("archived"))
     elif upkeep == "replace":
         Path(shutil.copy(path, path.with_name("edited"))).replace(path)
-    else:  # this would wait for ever if a writer kept its lock between lines
+    else:
         command("prune", "--session", "to be pruned", "--log", recorder.log)
     log_call(run, "after")
     kept = {"replace": ["pruned", "before"], "prune": ["before"]}.get(upkeep, [])
     assert [line["name"] for line in recorder.lines("tools")] == [*kept, "after"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
-def test_files_stay_open_only_as_long_as_their_run(recorder):
-    run = recorder.start()
-    log_call(run, "first")
-    late = run.ask(LoggedCall(name="late", args={}))
-    assert len(open_files(recorder.log)) == 2
-    run.finish(True)
-    assert open_files(recorder.log) == []
-    late.settle(Verdict("success"), "")
-    assert open_files(recorder.log) == [] and len(recorder.lines("tools")) == 2
 
 
 def test_retention_deletes_the_oldest_whole_days_of_our_own_files(stage, monkeypatch):
