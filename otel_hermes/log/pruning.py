@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,7 +42,7 @@ class Pruning:
             self._choose_runs(source, files)
         for path in (path for files in days for path in files.paths):
             try:
-                self._rewrite(path)
+                (self._count if self.dry_run else self._rewrite)(path)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise Failure(f"{path} is damaged and was left as it is: {error}") from None
 
@@ -85,9 +86,15 @@ class Pruning:
                 owner = _RUN_ID.search(line)
                 yield None if owner and owner[1].decode("utf-8", "replace") in self.runs else line
 
+    def _count(self, path: Path) -> None:
+        with path.open("rb") as file:
+            deque(self._survivors(encodings.as_utf8(file)), maxlen=0)
+
     def _rewrite(self, path: Path) -> None:
-        beside = None if self.dry_run else path.parent  # a dry run leaves the folder alone
-        with path.open("rb") as old, tempfile.TemporaryDirectory(dir=beside, prefix=".prune-") as scratch:
+        with (
+            path.open("rb") as old,
+            tempfile.TemporaryDirectory(dir=path.parent, prefix=".prune-") as scratch,
+        ):
             packed, draft = encodings.is_gzip(old.peek(2)), Path(scratch, path.name)
             draft.touch(0o600)
             stream, removed, kept, rest = encodings.as_utf8(old), 0, 0, b""
@@ -100,7 +107,7 @@ class Pruning:
                         break
                     else:
                         kept += new.write(line)
-            if self.dry_run or not removed:
+            if not removed:
                 return
             if hasattr(os, "chown") and os.geteuid() == 0:
                 os.chown(draft, path.stat().st_uid, path.stat().st_gid)

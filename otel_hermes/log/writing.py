@@ -53,7 +53,8 @@ def encode(record: Line, cleaner: Cleaner, capture: Capture = "all", without: st
     omitted = [] if capture == "all" else _withhold(groups, capture)
     _redact(groups, cleaner)
     line = as_logged(record)
-    line.pop(without, None)
+    if without:
+        del line[without]
     if omitted or cleaner.redacted or cleaner.truncated:
         marks = {"omitted": omitted, "redacted": cleaner.redacted, "truncated": cleaner.truncated}
         for mark, names in marks.items():
@@ -63,7 +64,9 @@ def encode(record: Line, cleaner: Cleaner, capture: Capture = "all", without: st
         return _encode(line) + b"\n"
     except (UnicodeEncodeError, TypeError):  # Hermes gave an odd value for a field that is marked as ours
         line |= {
-            each.name: msgspec.to_builtins(line[each.name]) for each in fields_of(type(record)) if each.inner
+            each.name: msgspec.to_builtins(line[each.name], enc_hook=repr)
+            for each in fields_of(type(record))
+            if each.inner
         }
         return _encode({name: cleaner.field(name, value) for name, value in line.items()}) + b"\n"
 

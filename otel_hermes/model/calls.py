@@ -48,7 +48,7 @@ class LoggedCall(Line, kw_only=True):
         str | None,
         OURS,
         Attribute("hermes.tool.error_type"),
-        Attribute("error.type", lambda call: call.error_type if call.outcome == "error" else None),
+        Attribute("error.type", lambda call: (call.outcome == "error" and call.error_type) or None),
     ] = None
     raw_arguments: Annotated[str | None, ARGUMENTS, Attribute("hermes.tool.raw_arguments")] = None
     approval_wait_ms: Annotated[float | None, Attribute("hermes.tool.approval_wait_ms")] = None

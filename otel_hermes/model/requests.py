@@ -59,7 +59,9 @@ class ModelRequest(Line, kw_only=True):
     finish_reason: Annotated[
         str | None, LOOKUP_KEY, Attribute("gen_ai.response.finish_reasons", _finish_reasons, NAME_BYTES)
     ] = None
-    error_type: Annotated[str | None, OURS, Attribute("error.type")] = None
+    error_type: Annotated[
+        str | None, OURS, Attribute("error.type", lambda request: request.error_type or None)
+    ] = None
     error: Annotated[str | None, ERROR] = None
     text: str | None = None
     calls: list[SentCall] = field(default_factory=list)

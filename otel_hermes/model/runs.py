@@ -34,6 +34,10 @@ def _output_messages(end: "RunEnd") -> list[dict[str, Any]] | None:
     return _messages("assistant", end.final_response, finish_reason=end.metadata.finish_reason)
 
 
+def _total_tokens(totals: "Totals") -> int | str:
+    return "" if totals.total_tokens is None else totals.total_tokens
+
+
 class RunStart(Line, kw_only=True):
     type: Annotated[str | None, OURS] = "run_start"
     run_id: Annotated[str, OURS, Attribute("hermes.run.id")]
@@ -70,7 +74,9 @@ class Totals(Struct, kw_only=True):
     model: Annotated[str | None, LOOKUP_KEY, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
     provider: Annotated[str | None, OURS, Attribute("gen_ai.provider.name")] = None
     turns: Annotated[int | None, Attribute("hermes.run.turns")] = None
-    total_tokens: usage.TotalTokens = None
+    total_tokens: Annotated[
+        int | None, Attribute("hermes.run.total_tokens", _total_tokens, exported=False)
+    ] = None
     input_tokens: usage.InputTokens = None
     output_tokens: usage.OutputTokens = None
     cache_read_tokens: usage.CacheReadTokens = None
@@ -102,7 +108,9 @@ class RunEnd(Line, kw_only=True):
         Attribute("hermes.run.tool_calls", lambda end: sum(end.outcomes.values())),
         Attribute("hermes.run.tool_errors", lambda end: end.outcomes.get("error", 0)),
     ] = field(default_factory=dict)
-    error_type: Annotated[str | None, OURS, Attribute("error.type")] = None
+    error_type: Annotated[str | None, OURS, Attribute("error.type", lambda end: end.error_type or None)] = (
+        None
+    )
     error: Annotated[str | None, ERROR] = None
     final_response: Annotated[
         str | None, Attribute("gen_ai.output.messages", _output_messages, as_json=True)

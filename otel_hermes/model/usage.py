@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from otel_hermes.model.fields import Attribute
 
-#: Not always the sum of input and output: some providers report nothing else.
-TotalTokens = Annotated[int | None, Attribute("hermes.usage.total_tokens", exported=False)]
 InputTokens = Annotated[int | None, Attribute("gen_ai.usage.input_tokens")]
 OutputTokens = Annotated[int | None, Attribute("gen_ai.usage.output_tokens")]
 CacheReadTokens = Annotated[int | None, Attribute("gen_ai.usage.cache_read.input_tokens")]
@@ -16,7 +14,8 @@ ReasoningTokens = Annotated[int | None, Attribute("gen_ai.usage.reasoning.output
 
 
 class Usage(Struct, kw_only=True, omit_defaults=True):
-    total_tokens: TotalTokens = None
+    #: Some providers report nothing else.
+    total_tokens: int | None = None
     input_tokens: InputTokens = None
     output_tokens: OutputTokens = None
     cache_read_tokens: CacheReadTokens = None

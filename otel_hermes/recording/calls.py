@@ -72,8 +72,9 @@ class OpenCall:
             if self.settled:
                 return
             span = self.span = self.span or self._open_span(ended)
-            finished = scope.keep(span, self._final_record(span, ended, verdict, response), not self.known)
-            self.settled = verdict
+            record = self._final_record(span, ended, verdict, response)
+            self.settled = verdict  # before the log is written, which is where Ctrl-C is likely to come
+            finished = scope.keep(span, record, not self.known)
         scope.send(finished)
 
     def _open_span(self, started: int) -> OpenSpan:

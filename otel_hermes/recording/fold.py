@@ -64,13 +64,14 @@ def _entry(span: ReadableSpan, span_id: int, get: Callable[..., Any]) -> ToolCal
 
 def _metadata(span: ReadableSpan, get: Callable[..., Any]) -> RunMetadata:
     given, made = get("gen_ai.usage.input_tokens"), get("gen_ai.usage.output_tokens")
+    # Exported spans lack these two. On a whole span they always stand, empty if unknown.
+    total = get("hermes.run.total_tokens", "" if given is None or made is None else given + made)
+    session_id = get("hermes.run.last_session_id", get("gen_ai.conversation.id"))
     return RunMetadata(
         model=get("gen_ai.request.model"),
         provider=get("gen_ai.provider.name"),
         turns=get("hermes.run.turns"),
-        total_tokens=get(
-            "hermes.usage.total_tokens", None if given is None or made is None else given + made
-        ),
+        total_tokens=None if total == "" else total,
         input_tokens=given,
         output_tokens=made,
         cache_read_tokens=get("gen_ai.usage.cache_read.input_tokens"),
@@ -80,6 +81,6 @@ def _metadata(span: ReadableSpan, get: Callable[..., Any]) -> RunMetadata:
         finish_reason=get("hermes.run.finish_reason"),
         duration_seconds=((span.end_time or 0) - (span.start_time or 0)) // 1000 / 1e6,
         run_id=get("hermes.run.id"),
-        session_id=get("hermes.run.last_session_id", get("gen_ai.conversation.id")) or None,
+        session_id=session_id or None,
         trace_id=f"{span.context.trace_id:032x}",
     )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from time import perf_counter_ns as now
 
+from msgspec.structs import replace
+
 from otel_hermes.model.requests import ModelRequest
 from otel_hermes.otel.open_span import OpenSpan
 from otel_hermes.otel.openers import UNTRACED
@@ -37,7 +39,7 @@ class OpenRequest:
             self.record.first_chunk_ms = milliseconds(now() - self._started)
 
     def finish(self, ended: int) -> None:
-        scope, record = self._scope, self.record
+        scope, record = self._scope, replace(self.record)  # a stream's thread may still note a chunk
         record.started_at, record.ended_at, record.duration_ms = scope.clock.interval(self._started, ended)
         with scope.lock:
             finished = scope.keep(self.span, record)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from time import perf_counter_ns as now
 
-from msgspec.structs import replace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_hermes.config.environment import Environment
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, Totals, agent_name
+from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, agent_name
 from otel_hermes.model.usage import Usage
 from otel_hermes.otel.destinations import Destination
 from otel_hermes.otel.open_span import new_id
@@ -96,7 +95,9 @@ class Run:
             for call in self._calls:
                 if verdict := call.settled:
                     end.outcomes[verdict.outcome] = end.outcomes.get(verdict.outcome, 0) + 1
-            self.end = replace(end, metadata=Totals())  # a late request must not change what is sent
+            # A copied context can keep this alive for long, and a late request must not change what is sent.
+            self.end, self._calls = RunEnd(run_id=self.run_id, ended_at=0.0), []
+            trail, self._trail = self._trail, Trail("")
             totals = end.metadata
             totals.turns, totals.run_id, totals.trace_id = self.turns, end.run_id, end.trace_id
             totals.duration_seconds = round(end.duration_ms * 1000) / 1e6
@@ -105,5 +106,5 @@ class Run:
         if not self._folded:
             return None
         tool_call_log, metadata = self._folded.pop()
-        segments = self._trail.segments(tool_call_log, end.final_response if completed else None)
+        segments = trail.segments(tool_call_log, end.final_response if completed else None)
         return RunKeys(tool_call_log=tool_call_log, metadata=metadata, content_segments=segments)

@@ -259,6 +259,15 @@ def test_prune_takes_a_session_with_its_subagents(tmp_path, command):
     assert [path.name for path in folder.iterdir()] == ["other.jsonl"]
 
 
+def test_a_dry_run_writes_nothing(tmp_path, command):
+    folder = shutil.copytree(FIXTURE, tmp_path / "log")
+    os.utime(folder, (1, 1))
+    assert (
+        "3 runs and 11 calls" in command("prune", "--before", "2999-01-01", "--dry-run", "--log", folder).out
+    )
+    assert folder.stat().st_mtime == 1
+
+
 def test_diff_ignores_ids_times_and_the_order_of_finishing(stage, command, tool, monkeypatch):
     from agent import tool_dispatch_helpers
 

@@ -95,7 +95,9 @@ def test_a_new_text_field_of_a_record_inside_a_record():
 
 
 def test_an_odd_value_in_a_field_marked_as_ours_costs_no_line():
-    end = RunEnd(**REQUIRED[RunEnd], metadata=Totals(provider="a\ud800", turns=2))
+    end = RunEnd(
+        **REQUIRED[RunEnd], metadata=Totals(provider="a\ud800", turns=2, estimated_cost_usd=object())
+    )
     line, span = outlets(FinishedRun(RunStart(run_id="r", started_at=1.0), end), "all")
     totals = json.loads(line)["metadata"]
     assert (totals["provider"], totals["turns"], span.attributes["gen_ai.provider.name"]) == (

@@ -2,6 +2,7 @@
 
 import json
 import math
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter_ns as now
 
@@ -121,6 +122,50 @@ def test_a_request_that_ends_after_the_run_changes_no_total(recorder):
     late.record.usage = Usage(input_tokens=100)
     run.end_request(late, now())
     assert recorder.spans[1].attributes["gen_ai.usage.input_tokens"] == 7
+
+
+def test_ctrl_c_while_a_line_is_written_settles_no_call_twice(recorder, monkeypatch):
+    def pressed(*_):
+        raise KeyboardInterrupt
+
+    run = recorder.start()
+    call = ask(run)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(LogSpanProcessor, "on_end", pressed)
+        call.settle(OK, "")
+    call.settle(Verdict("error", "cancelled"), None)
+    assert [entry.outcome for entry in run.finish(False)["tool_call_log"]] == ["success"]
+
+
+def test_a_chunk_after_its_request_has_ended_changes_no_span(recorder):
+    run = recorder.start()
+    sent = run.begin_request("a-model", None)
+    run.end_request(sent, now())
+    sent.note_chunk()
+    assert "gen_ai.response.time_to_first_chunk" not in recorder.spans[0].attributes
+
+
+def test_a_total_that_no_request_reported_is_unknown_everywhere(recorder):
+    run = recorder.start()
+    request(run, input_tokens=10)
+    request(run, output_tokens=5)
+    metadata = run.finish(True)["metadata"]
+    assert metadata.total_tokens is None and metadata == recorder.lines("runs")[-1]["metadata"]
+
+
+def test_a_finished_run_lets_go_of_its_content(recorder):
+    class Text(str):
+        pass
+
+    run, said, argument = recorder.start(), Text("said"), Text("an argument")
+    held = [weakref.ref(said), weakref.ref(argument)]
+    run.add_message(said)
+    run.ask(LoggedCall(name="tool", args={}, raw_arguments=argument)).settle(OK, "")
+    del said, argument
+    assert all(each() for each in held)
+    run.finish(True)
+    recorder.spans.clear()
+    assert not any(each() for each in held)
 
 
 def test_a_call_cancelled_while_it_awaits_approval(recorder):
