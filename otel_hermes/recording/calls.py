@@ -42,8 +42,7 @@ class OpenCall:
     approval_ns: int | None = None
     #: Set when something refuses the call after it has started.
     refusal: Verdict | None = None
-    #: The verdict that won.
-    settled: Verdict | None = None
+    settled: bool = False
 
     def ask_nested(self, name: str, arguments: dict[str, Any]) -> OpenCall:
         """A call that this one's tool makes."""
@@ -73,7 +72,9 @@ class OpenCall:
                 return
             span = self.span = self.span or self._open_span(ended)
             record = self._final_record(span, ended, verdict, response)
-            self.settled = verdict  # before the log is written, which is where Ctrl-C is likely to come
+            self.settled = True  # before the log is written, which is where Ctrl-C is likely to come
+            if self.parent_seq is None:
+                scope.outcomes[verdict.outcome] = scope.outcomes.get(verdict.outcome, 0) + 1
             finished = scope.keep(span, record, not self.known)
         scope.send(finished)
 

@@ -48,8 +48,7 @@ class Run:
         start.trace_id = f"{self.span.ids.trace_id:032x}"
         start.span_id, start.parent_span_id = self.span.span_id, self.span.parent_id
 
-        self.turns = 0
-        self._calls: list[OpenCall] = []
+        self.turns = self._next_seq = 0
         self._trail = Trail(start.prompt or "")
         self._folded: list[FoldedRun] = []
         #: The totals so far, with the model's latest finish reason. The caller adds how the run ended.
@@ -79,12 +78,12 @@ class Run:
 
     def add_message(self, text: str) -> None:
         """The model said something in the current turn. Calls asked for from now on belong to it."""
-        self._trail.add_message(self.turns, text, len(self._calls))
+        self._trail.add_message(self.turns, text, self._next_seq)
 
     def ask(self, record: LoggedCall) -> OpenCall:
         with self.scope.lock:
-            call = OpenCall(self.scope, record, len(self._calls), self.turns, self.span)
-            self._calls.append(call)
+            call = OpenCall(self.scope, record, self._next_seq, self.turns, self.span)
+            self._next_seq += 1
         return call
 
     def finish(self, completed: bool) -> RunKeys | None:
@@ -92,11 +91,9 @@ class Run:
         ended, scope, end = now(), self.scope, self.end
         _, end.ended_at, end.duration_ms = scope.clock.interval(self._began, ended)
         with scope.lock:
-            for call in self._calls:
-                if verdict := call.settled:
-                    end.outcomes[verdict.outcome] = end.outcomes.get(verdict.outcome, 0) + 1
+            end.outcomes = dict(scope.outcomes)
             # A copied context can keep this alive for long, and a late request must not change what is sent.
-            self.end, self._calls = RunEnd(run_id=self.run_id, ended_at=0.0), []
+            self.end = RunEnd(run_id=self.run_id, ended_at=0.0)
             trail, self._trail = self._trail, Trail("")
             totals = end.metadata
             totals.turns, totals.run_id, totals.trace_id = self.turns, end.run_id, end.trace_id

@@ -37,6 +37,8 @@ class RunScope:
         self.clock = clock
         self.lock = threading.RLock()
         self.nested_seqs = itertools.count(FIRST_NESTED_SEQ)
+        #: How many of the model's own calls had each outcome.
+        self.outcomes: dict[str, int] = {}
         #: These run under the lock, so that the run cannot end between a call's settling and its record.
         self.keepers: list[NamedProcessor] = []
         #: These may wait for a database or for the host's exporter, so they run outside it.
