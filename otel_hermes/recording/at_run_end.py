@@ -1,4 +1,4 @@
-"""Batches a run's tool spans for a processor that needs them only at the end."""
+"""Batches the spans of a run's own calls for a processor that needs them only at the end."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ class AtRunEnd(SpanProcessor):
         if not isinstance(span, FinishedSpan):
             return
         if isinstance(span.record, LoggedCall):
-            self._calls.append(span)
+            if span.record.meta["parent_seq"] is None:  # an inner call's result need not be kept
+                self._calls.append(span)
         elif isinstance(span.record, FinishedRun):
             calls, self._calls = self._calls, []
             for each in (*calls, span):

@@ -1,7 +1,7 @@
 """Folds finished spans into `tool_call_log` and `metadata`, from their ids, times and attributes alone.
 
 It works on any provider, but is put on none: there it would go blind under sampling, and content
-would have to ride on exported spans. Each run has its own, and hands it every span whole.
+would have to ride on exported spans. Each run has its own, and hands it the spans whole.
 """
 
 from __future__ import annotations

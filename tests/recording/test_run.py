@@ -168,6 +168,19 @@ def test_a_finished_run_lets_go_of_its_content(recorder):
     assert not any(each() for each in held)
 
 
+def test_an_inner_calls_result_is_not_kept_until_the_end(recorder):
+    class Text(str):
+        pass
+
+    run, result = recorder.start(), Text("a large result")
+    held, outer = weakref.ref(result), ask(run)
+    outer.start()
+    outer.ask_nested("inner", {}).settle(OK, result)
+    del result
+    assert recorder.spans.pop().record.result is held()
+    assert held() is None
+
+
 def test_a_call_cancelled_while_it_awaits_approval(recorder):
     run = recorder.start()
     call = ask(run)
