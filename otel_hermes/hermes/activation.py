@@ -8,7 +8,6 @@ patched, and the rest follows when the first agent is made.
 from __future__ import annotations
 
 import os
-import sys
 import threading
 from typing import Any
 
@@ -34,7 +33,7 @@ def activate(tracer_provider: Any = None, meter_provider: Any = None) -> None:
         was_active, _active = _active, True
     if not was_active:
         imports.when_imported(trigger.FIRST_AGENT.module, _arm)
-    if _installed or hasattr(sys.modules.get("run_agent"), "AIAgent"):  # agents may exist already
+    if _installed or hasattr(imports.loaded("run_agent"), "AIAgent"):  # agents may exist already
         _install()
 
 

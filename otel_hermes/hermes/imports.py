@@ -1,6 +1,9 @@
-"""Calls back once a module is imported.
+"""Finds Hermes' modules under either of their names, and calls back once one is imported.
 
-wrapt has such a hook, but importing wrapt brings asyncio, which would add some 60 ms to Hermes
+Upstream is moving every module into a `hermes_agent` package, and keeps the old names as aliases.
+Hermes then imports only the new ones.
+
+wrapt has an import hook, but importing wrapt brings asyncio, which would add some 60 ms to Hermes
 commands that never run an agent.
 """
 
@@ -8,6 +11,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -16,12 +20,51 @@ from typing import Any
 
 from otel_hermes.base import guard
 
+_PACKAGE = "hermes_agent"
+_NOT_HERMES = ("acp", "os")
+
+#: By a module's old name.
 _waiting: dict[str, Callable[[], None]] = {}
+#: What `_Finder` is asking the other finders for.
+_searching: set[str] = set()
+
+
+def _names(name: str) -> tuple[str, ...]:
+    return (name,) if name.partition(".")[0] in _NOT_HERMES else (name, f"{_PACKAGE}.{name}")
+
+
+def loaded(name: str) -> ModuleType | None:
+    """The module, if its import has begun."""
+    return next(filter(None, map(sys.modules.get, _names(name))), None)
+
+
+def load(name: str) -> ModuleType:
+    """The module that Hermes itself calls into. Waits for another thread that is importing it.
+
+    The old name is asked first, because many a user's own package is named `hermes_agent`.
+    """
+    new_name = _names(name)[-1]
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError:
+        if _PACKAGE not in sys.modules:
+            raise
+        return importlib.import_module(new_name)
+    moved = sys.modules.get(new_name, module)
+    return moved if moved is module or _only_re_exports(module) else module
+
+
+def _only_re_exports(module: ModuleType) -> bool:
+    return not any(
+        (inspect.isfunction(value) or inspect.isclass(value)) and value.__module__ == module.__name__
+        for name, value in vars(module).items()
+        if not name.startswith("__")
+    )
 
 
 def when_imported(name: str, callback: Callable[[], None]) -> None:
-    if name in sys.modules:
-        importlib.import_module(name)  # waits for another thread that is in the middle of it
+    if loaded(name):
+        load(name)
         callback()
         return
     _waiting[name] = callback
@@ -38,29 +81,31 @@ def forget_all() -> None:
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        callback = _waiting.pop(name, None)  # so that the search below passes over this finder
-        if callback is None:
+        old_name = name.removeprefix(f"{_PACKAGE}.")
+        if old_name not in _waiting or name in _searching or name not in _names(old_name):
             return None
+        _searching.add(name)
         try:
             spec = importlib.util.find_spec(name)
         finally:
-            _waiting[name] = callback
+            _searching.discard(name)
         if spec and spec.loader:
-            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+            spec.loader = _Loader(spec.loader, old_name)  # type: ignore[assignment]
         return spec
 
 
 class _Loader:
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
+    def __init__(self, loader: Any, old_name: str) -> None:
+        self._loader, self._old_name = loader, old_name
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        assert module.__spec__ is not None
-        module.__loader__ = module.__spec__.loader = self._loader
+        spec: Any = module.__spec__
+        if spec.loader is self:  # an alias hands over a module that has a loader of its own
+            module.__loader__ = spec.loader = self._loader
         self._loader.exec_module(module)
-        if callback := _waiting.pop(module.__name__, None):
-            with guard.Guard(f"patching {module.__name__}"):
+        if callback := _waiting.pop(self._old_name, None):
+            with guard.Guard(f"patching {self._old_name}"):
                 callback()

@@ -6,13 +6,13 @@ exactly once, and its result or exception comes out as it is, whatever our obser
 
 from __future__ import annotations
 
-import importlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from otel_hermes.base import guard
+from otel_hermes.hermes import imports
 
 #: Called with what the function returned, and with what it raised.
 After = Callable[[Any, BaseException | None], None]
@@ -66,7 +66,7 @@ def locate(target: str) -> tuple[Any, str] | None:
     module, _, path = target.partition(":")
     *owners, attribute = path.split(".")
     try:
-        owner: Any = importlib.import_module(module)
+        owner: Any = imports.load(module)
         for name in owners:
             owner = getattr(owner, name)
         inspect.getattr_static(owner, attribute)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import platform
-import sys
 import weakref
 from contextvars import ContextVar
 from pathlib import Path
@@ -18,7 +17,7 @@ from otel_hermes import records
 from otel_hermes.base import guard
 from otel_hermes.base.version import __version__
 from otel_hermes.config import environment
-from otel_hermes.hermes import codex, requests, state, text
+from otel_hermes.hermes import codex, imports, requests, state, text
 from otel_hermes.hermes.acp import live
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
@@ -135,7 +134,7 @@ def _environment(agent: Any) -> environment.Environment:
     """One gateway serves several profiles, each with its own home and `.env`."""
     from hermes_constants import get_hermes_home
 
-    scopes = sys.modules.get("agent.secret_scope")
+    scopes = imports.loaded("agent.secret_scope")
     variables = dict(getattr(scopes, "current_secret_scope", dict)() or {})
     if isinstance(key := getattr(agent, "api_key", None), str):
         variables["HERMES_AGENT_API_KEY"] = key  # a secret too, even if it came from config.yaml
@@ -182,7 +181,7 @@ def _profile(home: Path) -> str:
 
 @functools.cache
 def _versions() -> dict[str, str | None]:
-    hermes = getattr(sys.modules.get("hermes_cli"), "__version__", None)
+    hermes = getattr(imports.loaded("hermes_cli"), "__version__", None)
     return {"hermes": hermes and str(hermes), "otel_hermes": __version__, "python": platform.python_version()}
 
 
