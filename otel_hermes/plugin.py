@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from otel_hermes.base import guard, requirements
-from otel_hermes.hermes import activation
+from otel_hermes.hermes import activation, reporting
 
 
 def register(ctx: Any) -> None:
@@ -15,6 +15,7 @@ def register(ctx: Any) -> None:
         with guard.Guard("switching on"):
             activation.activate()
             ctx.register_hook("on_session_start", activation.catch_up)
+            reporting.note_profile()
     with guard.Guard("adding `hermes otel`"):
         ctx.register_cli_command("otel", "See what the agent did with its tools", _add_commands, _run_command)
 

@@ -10,6 +10,7 @@ python_dependencies:
   - opentelemetry-exporter-otlp>=1.39.1
   - opentelemetry-instrumentation>=0.60b1
   - opentelemetry-sdk>=1.39.1
+  - psutil>=5.9
   - python-dotenv>=1.0
   - requests>=2.31
   - rich>=13.7

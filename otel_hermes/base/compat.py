@@ -14,6 +14,10 @@ def raw_environment() -> Any:
     return getattr(os.environ, "_data", os.environ)
 
 
+def is_being_imported(module: Any) -> bool:
+    return bool(getattr(module.__spec__, "_initializing", False))
+
+
 def suppress_instrumentation() -> None:
     """Keeps an instrumented HTTP client from tracing what this thread sends.
 

@@ -12,6 +12,7 @@ _MODULES = (
     "opentelemetry.exporter.otlp",
     "opentelemetry.instrumentation",
     "opentelemetry.sdk",
+    "psutil",
     "re2",
     "requests",
     "rich",

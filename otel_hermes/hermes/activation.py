@@ -2,7 +2,8 @@
 
 Hermes can load plugins in the middle of `import run_agent`, before `AIAgent` exists, or on a thread
 with a time limit. So nothing of Hermes is imported here. One small class that every agent builds is
-patched, and the rest follows when the first agent is made.
+patched, and the rest follows when the first agent is made. An ACP server may never make one, so its
+points follow the import of its modules.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import threading
 from typing import Any
 
 from otel_hermes.base import guard
-from otel_hermes.hermes import imports, patching, trigger
+from otel_hermes.hermes import imports, patching, reporting, trigger
 
 #: The tracer and meter providers that were passed in.
 _providers: tuple[Any, Any] = (None, None)
@@ -33,6 +34,8 @@ def activate(tracer_provider: Any = None, meter_provider: Any = None) -> None:
         was_active, _active = _active, True
     if not was_active:
         imports.when_imported(trigger.FIRST_AGENT.module, _arm)
+        reporting.watch_for_gateway()
+        _watch_for_acp()
     if _installed or hasattr(imports.loaded("run_agent"), "AIAgent"):  # agents may exist already
         _install()
 
@@ -44,6 +47,7 @@ def deactivate() -> None:
         _providers = (None, None)
         imports.forget_all()
         patching.remove_all()
+        reporting.stop()
         if was_installed:
             from otel_hermes.hermes import runs
 
@@ -59,6 +63,18 @@ def catch_up(**_: Any) -> None:
 def _arm() -> None:
     if _active:
         patching.apply(trigger.FIRST_AGENT, lambda *_: _install())
+
+
+def _watch_for_acp() -> None:
+    imports.when_imported("acp_adapter.server", lambda: _install_acp(server=True), wait=False)
+    imports.when_imported("acp", lambda: _install_acp(server=False), wait=False)
+
+
+def _install_acp(server: bool) -> None:
+    if _active:
+        from otel_hermes.hermes import points
+
+        (points.install_in_acp_server if server else points.install_in_acp_sdk)()
 
 
 def _install() -> None:

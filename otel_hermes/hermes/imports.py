@@ -13,12 +13,13 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import threading
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from otel_hermes.base import guard
+from otel_hermes.base import compat, guard
 
 _PACKAGE = "hermes_agent"
 _NOT_HERMES = ("acp", "os")
@@ -62,10 +63,19 @@ def _only_re_exports(module: ModuleType) -> bool:
     )
 
 
-def when_imported(name: str, callback: Callable[[], None]) -> None:
-    if loaded(name):
-        load(name)
-        callback()
+def when_imported(name: str, callback: Callable[[], None], wait: bool = True) -> None:
+    """Without `wait`, an import that is under way is left to a thread: it may be waiting for the caller."""
+
+    def call_back() -> None:
+        with guard.Guard(f"patching {name}"):
+            load(name)
+            callback()
+
+    if module := loaded(name):
+        if wait or not compat.is_being_imported(module):
+            call_back()
+        else:
+            threading.Thread(target=call_back, name="otel-hermes-import", daemon=True).start()
         return
     _waiting[name] = callback
     if _Finder not in sys.meta_path:

@@ -1,9 +1,12 @@
-"""What `doctor` asks of the Hermes in this interpreter."""
+"""Questions about the Hermes in this interpreter."""
 
 from __future__ import annotations
 
 import importlib.util
+from pathlib import Path
 from typing import Any
+
+from otel_hermes.hermes import imports
 
 
 def is_installed() -> bool:
@@ -12,6 +15,23 @@ def is_installed() -> bool:
 
 def can_serve_acp() -> bool:
     return importlib.util.find_spec("acp") is not None
+
+
+def runs_chats_in_gateway() -> bool:
+    """From 0.23, chat, the TUI, ACP and cron are clients of a gateway daemon."""
+    try:
+        return importlib.util.find_spec(f"{imports.load('acp_adapter').__name__}.gateway_server") is not None
+    except ImportError:
+        return False
+
+
+def gateway_pid(home: Path) -> int | None:
+    """Of the gateway that serves this profile. Hermes checks its lock, and that the process is the same."""
+    gateways = imports.load("gateway.status")
+    pid: int | None = gateways.get_running_pid(cleanup_stale=False)
+    if pid is None and (shared := getattr(gateways, "multiplexer_liveness_for_profile", None)):
+        pid, _ = shared(home) or (None, None)
+    return pid
 
 
 def version() -> str | None:

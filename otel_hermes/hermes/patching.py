@@ -7,7 +7,7 @@ exactly once, and its result or exception comes out as it is, whatever our obser
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,8 @@ from otel_hermes.hermes import imports
 After = Callable[[Any, BaseException | None], None]
 #: Called with the instance, the positional and the keyword arguments, before the function.
 Before = Callable[[Any, tuple[Any, ...], dict[str, Any]], After | None]
+#: For a coroutine function, which waits until this is done.
+AsyncBefore = Callable[[Any, tuple[Any, ...], dict[str, Any]], Awaitable[After | None]]
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,13 @@ class Place:
 class Point(Place):
     """A place that we observe."""
 
-    before: Before
+    before: Before | AsyncBefore
 
 
 @dataclass
 class _Patch:
     name: str
-    before: Before
+    before: Any
     owner: Any
     attribute: str
     inherited: bool
@@ -55,6 +57,8 @@ class _Patch:
 
 
 _patches: dict[str, _Patch] = {}
+#: What is lost for each place that this Hermes lacks, by its name.
+missing: dict[str, str] = {}
 
 
 def argument(args: tuple[Any, ...], kwargs: dict[str, Any], position: int, name: str) -> Any:
@@ -79,31 +83,35 @@ def resolve(place: Place) -> tuple[Any, str] | None:
     return next(filter(None, map(locate, place.targets)), None)
 
 
-def apply(place: Place, before: Before) -> None:
+def apply(place: Place, before: Before | AsyncBefore) -> None:
     import wrapt
 
     if place.name in _patches or not place.applies():
         return
     if (found := resolve(place)) is None:
-        guard.warn_once(
-            f"point {place.name}", f"this Hermes has no {' or '.join(place.targets)}, so {place.lost_without}"
-        )
+        missing[place.name] = f"this Hermes has no {' or '.join(place.targets)}, so {place.lost_without}"
+        guard.warn_once(f"point {place.name}", missing[place.name])
         return
     owner, attribute = found
     original = inspect.getattr_static(owner, attribute)
     patch = _Patch(place.name, before, owner, attribute, inherited=attribute not in vars(owner))
     wrap = _wrap_coroutine if inspect.iscoroutinefunction(original) else _wrap_function
     patch.wrapper = wrapt.FunctionWrapper(original, wrap(patch))
-    setattr(owner, attribute, patch.wrapper)
-    _patches[place.name] = patch
+    if _patches.setdefault(place.name, patch) is patch:  # else another thread was quicker
+        setattr(owner, attribute, patch.wrapper)
 
 
 def is_applied(place: Place) -> bool:
     return place.name in _patches
 
 
+def applied() -> list[str]:
+    return list(_patches)
+
+
 def remove_all() -> None:
     """A wrapper under someone else's stays where it is, and passes straight through."""
+    missing.clear()
     while _patches:
         _, patch = _patches.popitem()
         patch.live = False
@@ -158,7 +166,11 @@ def _wrap_function(patch: _Patch) -> Callable[..., Any]:
 
 def _wrap_coroutine(patch: _Patch) -> Callable[..., Any]:
     async def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        after = _begin(patch.name, patch.before, instance, args, kwargs) if patch.live else None
+        after: Any = _begin(patch.name, patch.before, instance, args, kwargs) if patch.live else None
+        if inspect.isawaitable(after):
+            begun, after = after, None
+            with guard.Guard(f"the {patch.name} wrapper"):
+                after = await begun
         try:
             return await wrapped(*args, **kwargs)
         finally:

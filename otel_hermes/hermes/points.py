@@ -7,15 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from otel_hermes.base import guard
-from otel_hermes.hermes import codex, imports, patching, requests, runs, tools, trigger
-from otel_hermes.hermes.acp import frames
-from otel_hermes.hermes.patching import Place, Point
+from otel_hermes.hermes import codex, installation, patching, requests, runs, tools, trigger
+from otel_hermes.hermes.acp import frames, timing
+from otel_hermes.hermes.patching import Before, Place, Point
 from otel_hermes.otel import flushing
 
 _AGENT = "run_agent:AIAgent"
 _MIDDLEWARE = "agent.tool_executor:_run_agent_tool_execution_middleware"
 _SEQUENTIAL = "run_agent:handle_function_call"
-_ACP = "acp_adapter.server"
 
 
 def _has_three_tool_paths() -> bool:
@@ -108,33 +107,51 @@ CORE = (
     Point("hard exit", ("os:_exit",), "the last spans of `hermes -z` and the gateway are lost", _hard_exit),
 )
 
+
+def _in_process(name: str, target: str, lost_without: str, before: Before) -> Point:
+    """A point of the ACP server that runs the agent itself, which a Hermes with a daemon may drop."""
+
+    def applies() -> bool:
+        return not installation.runs_chats_in_gateway() or bool(patching.locate(target))
+
+    return Point(name, (target,), lost_without, before, applies=applies)
+
+
+#: These are in the ACP SDK, and are patched in any process that imports it.
+ACP_SDK = (
+    Point(
+        "ACP connection",
+        ("acp.agent.connection:AgentSideConnection.session_update",),
+        "no frame has timing",
+        frames.session_update,
+    ),
+    Point(
+        "ACP notification",
+        ("acp.connection:Connection.send_notification",),
+        "frames that get no timing can go unnoticed",
+        frames.notification,
+    ),
+)
 #: Patched only in a process that serves ACP.
 ACP = (
     Point(
-        "ACP start", ("acp_adapter.events:build_tool_start",), "live calls have no timing", frames.live_start
-    ),
-    Point(
-        "ACP update", ("acp_adapter.events:_send_update",), "live updates have no timing", frames.live_update
-    ),
-    Point(
         "ACP history",
-        (f"{_ACP}:HermesACPAgent._replay_session_history",),
+        (
+            "acp_adapter.server:_history_replay_updates",
+            "acp_adapter.server:HermesACPAgent._replay_session_history",
+        ),
         "replayed calls have no timing",
         frames.history,
     ),
-    Point("ACP past start", (f"{_ACP}:build_tool_start",), "replayed calls have no start", frames.past_start),
-    Point(
-        "ACP past update",
-        (f"{_ACP}:build_tool_complete",),
-        "replayed calls have no duration",
-        frames.past_update,
+    _in_process(
+        "ACP start", "acp_adapter.events:build_tool_start", "live calls have no timing", timing.frame_built
     ),
-    Point(
-        "ACP fork", ("acp_adapter.session:SessionManager._persist",), "a fork has no timing", frames.persist
+    _in_process(
+        "ACP fork", "acp_adapter.session:SessionManager._persist", "a fork has no timing", frames.persist
     ),
-    Point(
+    _in_process(
         "ACP edit approval",
-        ("acp_adapter.edit_approval:maybe_require_edit_approval",),
+        "acp_adapter.edit_approval:maybe_require_edit_approval",
         "approval_wait_ms is not measured for edits",
         tools.edit_approval,
     ),
@@ -166,15 +183,25 @@ REPLAY = (REPLAY_EXECUTOR, REPLAY_REVIEW, *REPLAY_SEALS)
 
 def needed(*, acp: bool = False, replay: bool = False) -> list[Place]:
     """The places that this Hermes must have for recording, and if asked for ACP timing or for replay."""
-    places = (trigger.FIRST_AGENT, *CORE, *(ACP if acp else ()), *(REPLAY if replay else ()))
+    places = (trigger.FIRST_AGENT, *CORE, *(ACP_SDK + ACP if acp else ()), *(REPLAY if replay else ()))
     return [place for place in places if place.applies()]
 
 
 def install() -> None:
     _apply(CORE)
-    imports.when_imported(_ACP, lambda: _apply(ACP))
     with guard.Guard("preparing the first run"):
         runs.prepare()
+
+
+def install_in_acp_sdk() -> None:
+    if not patching.is_applied(ACP_SDK[0]):
+        frames.begin_watching()
+    _apply(ACP_SDK)
+
+
+def install_in_acp_server() -> None:
+    _apply(ACP)
+    install_in_acp_sdk()
 
 
 def _apply(points: tuple[Point, ...]) -> None:

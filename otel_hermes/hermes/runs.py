@@ -17,8 +17,8 @@ from otel_hermes import records
 from otel_hermes.base import guard
 from otel_hermes.base.version import __version__
 from otel_hermes.config import environment
-from otel_hermes.hermes import codex, imports, requests, state, text
-from otel_hermes.hermes.acp import live
+from otel_hermes.hermes import codex, imports, profiles, reporting, requests, state, text
+from otel_hermes.hermes.acp.timing import RunTiming
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
 from otel_hermes.hermes.turn import CloseReason
@@ -42,7 +42,7 @@ def use_providers(tracer_provider: Any, meter_provider: Any) -> None:
 
 def prepare() -> None:
     """Pays for imports and compiled patterns while the first agent is built, and not in its first run."""
-    current = _environment(None)
+    current = environment.current(profiles.current_home(), _variables(None))
     current.redactor.suspects(b"")
     destinations.choose(current, _providers)
     _versions()
@@ -66,7 +66,9 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
     if parent:  # a subagent's thread may lack the context that names the profile
         current, destination = parent.scope.environment.refreshed(), parent.scope.destination
     else:
-        destination = destinations.choose(current := _environment(agent), _providers)
+        current = environment.current(profiles.current_home(), variables := _variables(agent))
+        destination = destinations.choose(current, _providers)
+        reporting.note_run(current.home, variables, destination)
     start = _describe_start(agent, args, kwargs, current.home)
     start.kind = _kind(agent, parent)
     if parent:
@@ -77,7 +79,7 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
     if start.kind == "user" and start.platform == "acp" and (session := argument(args, kwargs, 3, "task_id")):
         with guard.Guard("ACP timing"):
             prompt = kwargs.get("persist_user_message") or argument(args, kwargs, 0, "user_message")
-            context.listener = live.attach(context.run, agent, session, prompt)
+            context.listener = RunTiming(context.run, agent, session, prompt)
     state.running[id(agent)] = context
     tokens = RUN.set(context), BATCH.set(None), CALL.set(None)
     restore_span = state.make_current(context.run.span)
@@ -91,6 +93,9 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
         try:
             keys = _finish(context, result if isinstance(result, dict) else {}, error)
         finally:
+            if context.listener:
+                with guard.Guard("ACP timing"):
+                    context.listener.run_ended()
             context.agent = context.turn = context.messages = context.listener = None
         if keys is None:
             return
@@ -130,15 +135,11 @@ def _is_within(outer: RunContext, caller: contexts.Context) -> bool:
     return trace.get_current_span(caller).get_span_context().trace_id == outer.run.span.ids.trace_id
 
 
-def _environment(agent: Any) -> environment.Environment:
-    """One gateway serves several profiles, each with its own home and `.env`."""
-    from hermes_constants import get_hermes_home
-
-    scopes = imports.loaded("agent.secret_scope")
-    variables = dict(getattr(scopes, "current_secret_scope", dict)() or {})
+def _variables(agent: Any) -> dict[str, str]:
+    variables = profiles.current_variables()
     if isinstance(key := getattr(agent, "api_key", None), str):
         variables["HERMES_AGENT_API_KEY"] = key  # a secret too, even if it came from config.yaml
-    return environment.current(get_hermes_home(), variables)
+    return variables
 
 
 def _kind(agent: Any, parent: OpenCall | None) -> str:

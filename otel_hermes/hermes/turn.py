@@ -50,6 +50,8 @@ class TurnListener(Protocol):
     def turn_closed(self, result_rows: dict[RequestedCall, str]) -> None:
         """Every call is settled, and the history holds these results."""
 
+    def run_ended(self) -> None: ...
+
 
 def id_key(call_id: Any) -> str:
     """Codex joins two ids with a bar, and releases differ in whether they pass on both."""

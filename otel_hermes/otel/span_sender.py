@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
@@ -30,6 +31,14 @@ class _Batch:
     attempts: int = 0
 
 
+class Progress(NamedTuple):
+    delivered: int
+    waiting: int
+    dropped: int
+    #: Why the latest attempt failed, if it did.
+    failure: str | None
+
+
 def positive_setting(name: str, default: int) -> int:
     value = os.environ.get(name, "").strip()
     if value.isdecimal() and int(value) > 0:
@@ -41,7 +50,7 @@ def positive_setting(name: str, default: int) -> int:
 
 class SpanSender(flushing.Sender, SpanProcessor):
     def __init__(self, target: Target) -> None:
-        self._target = target
+        self.target = target
         self._exporter = Exporter(target)
         self._builder = SpanBuilder()
         self._capacity = positive_setting("OTEL_BSP_MAX_QUEUE_SIZE", 10_000)
@@ -52,7 +61,7 @@ class SpanSender(flushing.Sender, SpanProcessor):
         #: which the collector will never take holds up no other.
         self._held: deque[_Batch] = deque()
         self._held_spans = 0
-        self._dropped = self._reported = 0
+        self._delivered = self._dropped = self._reported = 0
         self._failures, self._retry_at = 0, 0.0
         self._cause = ""
         self._overdue = False
@@ -114,7 +123,7 @@ class SpanSender(flushing.Sender, SpanProcessor):
         batch.attempts += 1
         if delivered:
             self.delivered_at, self._failures, self._retry_at, self._overdue = time.monotonic(), 0, 0.0, False
-            self._cause = ""
+            self._delivered, self._cause = self._delivered + len(batch.spans), ""
         else:
             self._cause = self._exporter.cause
             self._retry_at = time.monotonic() + 2 ** min(self._failures, 4)
@@ -127,6 +136,10 @@ class SpanSender(flushing.Sender, SpanProcessor):
         if self._dropped and not self._reported:  # a gateway's exit is too late to say so
             self._report(self._dropped)
         return delivered
+
+    def progress(self) -> Progress:
+        failure = self._exporter.cause or ((self._cause or "it refused") if self.failing else None)
+        return Progress(self._delivered, self._held_spans + len(self._fresh), self._dropped, failure)
 
     def report(self) -> None:
         self._report(self._dropped + self._held_spans + len(self._fresh))
@@ -142,5 +155,5 @@ class SpanSender(flushing.Sender, SpanProcessor):
             or ("it did not answer in time" if unsent else "the queue was full")
         )
         guard.warn(
-            f"dropped {lost} spans meant for {self._target}: {cause.rstrip('.')}. Try `otel-hermes doctor`"
+            f"dropped {lost} spans meant for {self.target}: {cause.rstrip('.')}. Try `otel-hermes doctor`"
         )

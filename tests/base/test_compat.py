@@ -24,6 +24,18 @@ def test_raw_environment(monkeypatch):
     assert [tuple(map(os.fsdecode, pair)) for pair in added] == [("ADDED", "é")]
 
 
+def test_is_being_imported(tmp_path, monkeypatch):
+    lines = (
+        "import sys, otel_hermes.base.compat as compat",
+        "seen = compat.is_being_imported(sys.modules[__name__])",
+    )
+    (tmp_path / "looks_at_itself.py").write_text("\n".join(lines))
+    monkeypatch.syspath_prepend(tmp_path)
+    import looks_at_itself
+
+    assert looks_at_itself.seen and not compat.is_being_imported(looks_at_itself)
+
+
 def test_suppress_instrumentation():
     context = contextvars.copy_context()
     context.run(compat.suppress_instrumentation)
@@ -72,9 +84,9 @@ def test_no_other_module_uses_a_private_name():
     found = {str(path.relative_to(package)): set(private_names(path)) for path in package.rglob("*.py")}
     assert "_span_limits" in found.pop("base/compat.py")
     of_hermes = {
-        *("_deduplicate_tool_calls", "_disable_streaming", "_get_db", "_get_transport"),
+        *("_deduplicate_tool_calls", "_disable_streaming", "_get_transport"),
         *("_interrupt_requested", "_is_anthropic_oauth", "_memory_write_origin", "_repair_tool_call"),
-        *("_session_db", "_session_messages"),
+        "_session_messages",
     }
     for module, names in found.items():
         public = {"_asdict", "_replace"}  # of named tuples

@@ -7,14 +7,15 @@ from support.homes import Home
 from bench import judge
 
 SCRIPT = """
-    import asyncio, time, types
+    import asyncio, socket, time, types
+    import acp
     from acp_adapter.server import HermesACPAgent
     from otel_hermes.hermes.acp import matching
     from otel_hermes.hermes.acp import store
     new_agent()
     server = HermesACPAgent()
     database = server.session_manager._get_db()
-    timings = store.store_for(database)
+    timings = store.store_in(database.db_path.parent)
 
     def measure(size):
         session, history, writes, timed = f"s{size}", [], [], []
@@ -27,16 +28,24 @@ SCRIPT = """
         for n, call in enumerate(matching.read_history(history)[0]):
             call.keys.started_at, call.keys.completed_at, call.keys.duration_ms = "x", "y", n + 1
             began = time.perf_counter()
-            timings.add(session, str(n // 10), n % 10, call.keys)
+            key = store.CallKey(session, str(n // 10), n % 10)
+            timings.put_announced(key, "call_0", store.Announcement(n + 1, n + 1, call.keys))
             writes.append(time.perf_counter() - began)
 
-        async def session_update(session_id, update):
-            timed.append((update.field_meta or {}).get("hermes", {}).get("durationMs"))
+        async def replay():
+            near, far = socket.socketpair()
+            reader, writer = await asyncio.open_connection(sock=near)
+            wire, _far_writer = await asyncio.open_connection(sock=far)
+            server._conn = acp.AgentSideConnection(lambda _: object(), writer, reader)
+            state = types.SimpleNamespace(session_id=session, history=history)
+            replaying = asyncio.ensure_future(server._replay_session_history(state))
+            for _ in history:
+                update = json.loads(await wire.readline())["params"]["update"]
+                timed.append(update.get("_meta", {}).get("hermes", {}).get("durationMs"))
+            await replaying
 
-        server._conn = types.SimpleNamespace(session_update=session_update)
         began = time.process_time()
-        state = types.SimpleNamespace(session_id=session, history=history)
-        asyncio.run(server._replay_session_history(state))
+        asyncio.run(replay())
         assert list(filter(None, timed)) == list(range(1, size + 1))
         return time.process_time() - began, sorted(writes[-200:])[100]
 

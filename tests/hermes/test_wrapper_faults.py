@@ -139,8 +139,10 @@ def test_a_fault_in_the_hard_exit(home):
 
 @pytest.mark.parametrize("when", WHEN)
 def test_a_fault_in_every_acp_wrapper(home, model, when):
-    names = [point.name for point in points.ACP]
-    script = textwrap.dedent(break_in_this_process("ACP", names, when))
+    names = [point.name for point in (*points.ACP, *points.ACP_SDK)]
+    script = "".join(
+        textwrap.dedent(break_in_this_process(table, names, when)) for table in ("ACP", "ACP_SDK")
+    )
     script += "from acp_adapter.entry import main\nmain()"
     prompt = model.script(
         reply(call("terminal", command="echo once >> ran")),
@@ -161,7 +163,9 @@ def test_a_fault_in_every_acp_wrapper(home, model, when):
     assert warnings == dict.fromkeys(names, 1)
 
 
-@pytest.mark.parametrize("point", [*points.CORE, *points.ACP], ids=lambda point: point.name)
+@pytest.mark.parametrize(
+    "point", [*points.CORE, *points.ACP, points.ACP_SDK[1]], ids=lambda point: point.name
+)
 def test_arguments_that_a_wrapper_has_never_seen(point, faults):
     token, calls = object(), []
 

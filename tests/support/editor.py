@@ -57,6 +57,11 @@ class Editor:
             session, self.connection.load_session(cwd=self._cwd, session_id=session, mcp_servers=[])
         )
 
+    def resume(self, session):
+        return self._calls(
+            session, self.connection.resume_session(cwd=self._cwd, session_id=session, mcp_servers=[])
+        )
+
 
 @contextlib.asynccontextmanager
 async def editor(home, *command, **variables):
@@ -64,7 +69,7 @@ async def editor(home, *command, **variables):
     client = Editor(home)
     with open(home.root / "stderr", "a") as stderr:
         process = await asyncio.create_subprocess_exec(
-            *command,
+            *map(str, command),
             stdin=-1,
             stdout=-1,
             stderr=stderr,

@@ -1,6 +1,7 @@
 """Injects faults into patch points."""
 
 import dataclasses
+import inspect
 import json
 
 from otel_hermes import HermesInstrumentor
@@ -16,11 +17,7 @@ def ours(caplog):
 def breaking(before, when):
     """A point's observer that raises `when` "before" or "after" Hermes' function."""
 
-    def broken(*args):
-        if when == "before":
-            raise RuntimeError("injected")
-        after = before(*args)
-
+    def then_break(after):
         def broken_after(*outcome):
             if after:
                 after(*outcome)
@@ -28,7 +25,15 @@ def breaking(before, when):
 
         return broken_after
 
-    return broken
+    def begin(*args):
+        if when == "before":
+            raise RuntimeError("injected")
+        return before(*args)
+
+    async def broken_coroutine(*args):
+        return then_break(await begin(*args))
+
+    return broken_coroutine if inspect.iscoroutinefunction(before) else lambda *args: then_break(begin(*args))
 
 
 def replace_point(monkeypatch, name, **changes):

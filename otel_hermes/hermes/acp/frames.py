@@ -1,30 +1,109 @@
-"""Adds `_meta.hermes` to tool frames."""
+"""Adds `_meta.hermes` to tool frames, as they pass through the ACP SDK's connection."""
 
 from __future__ import annotations
 
+import asyncio
 import inspect
+import time
+import weakref
 from collections import deque
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
-from otel_hermes.hermes.acp import live, matching
+from otel_hermes.hermes import profiles
+from otel_hermes.hermes.acp import matching, silence, timing
+from otel_hermes.hermes.acp.live import LiveLookup, off_loop
 from otel_hermes.hermes.acp.matching import PastCall, Timed
-from otel_hermes.hermes.acp.store import store_for
+from otel_hermes.hermes.acp.store import Store, store_in
 from otel_hermes.hermes.patching import After, argument
-from otel_hermes.hermes.state import CALL, RUN
-
-#: The calls whose start and update are yet to be replayed.
-_PAST: ContextVar[tuple[deque[PastCall], deque[PastCall]] | None] = ContextVar(
-    "otel_hermes_past", default=None
-)
 
 
-def _stamp(frame: Any, timing: Timed, terminal: bool) -> None:
-    fields: dict[str, Any] = {"startedAt": timing.started_at}
+@dataclass(eq=False)
+class _Replay:
+    """Hermes is sending this history. Its first frame tells us whose it is."""
+
+    history: list[dict[str, Any]]
+    began: float
+    session_id: str | None = None
+    #: The calls whose start, and whose update, is yet to be sent.
+    unsent: tuple[deque[PastCall], deque[PastCall]] = field(default_factory=lambda: (deque(), deque()))
+
+    def match(self, stored: list[Timed]) -> None:
+        starts, ends = matching.read_history(self.history)
+        matching.match(starts, stored)
+        self.history, self.unsent = [], (deque(starts), deque(ends))
+
+    def next_timing(self, call_id: str, terminal: bool) -> Timed | None:
+        calls = self.unsent[terminal]
+        return calls.popleft().timing if calls and calls[0].call_id == call_id else None
+
+
+class _Session:
+    """One session on one connection."""
+
+    def __init__(self, store: Store, session_id: str) -> None:
+        self._store, self._id = store, session_id
+        #: While one frame waits for its timing, no later one may overtake it.
+        self.turnstile = asyncio.Lock()
+        self._has_inherited = False
+        self._live = LiveLookup(store, session_id, _watching_since, after_replay=False)
+
+    async def prepare(self, replay: _Replay | None) -> None:
+        if not self._has_inherited:  # Hermes sends a fork its list of commands as soon as it is made
+            self._has_inherited = True
+            await off_loop(self._store.inherit, self._id)
+        if replay and replay.session_id is None:
+            replay.session_id = self._id
+            self._live = LiveLookup(self._store, self._id, replay.began, after_replay=True)
+            await off_loop(lambda: replay.match(self._store.rows(self._id)))
+
+    async def timing(
+        self, replay: _Replay | None, call_id: str, terminal: bool, arrived: float
+    ) -> Timed | None:
+        if replay and replay.session_id == self._id and any(replay.unsent):
+            return replay.next_timing(call_id, terminal)
+        own = timing.of_own_frame(self._id, call_id, terminal)
+        return own or await self._live.timing(call_id, terminal, arrived)
+
+
+#: Each request has a task of its own, so only the replay's frames see this.
+_REPLAY: ContextVar[_Replay | None] = ContextVar("otel_hermes_replay", default=None)
+#: True inside a `session_update` that we have seen.
+_SEEN: ContextVar[bool] = ContextVar("otel_hermes_frame_seen", default=False)
+_sessions: weakref.WeakKeyDictionary[Any, dict[str, _Session]] = weakref.WeakKeyDictionary()
+_watching_since = 0.0
+
+
+def begin_watching() -> None:
+    global _watching_since
+    _watching_since = time.time()
+    _sessions.clear()
+
+
+async def session_update(connection: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
+    arrived, replay, token = time.time(), _REPLAY.get(), _SEEN.set(True)
+    session_id, frame = argument(args, kwargs, 0, "session_id"), argument(args, kwargs, 1, "update")
+    sessions = _sessions.setdefault(connection, {})
+    if session_id not in sessions:
+        sessions[session_id] = _Session(store_in(profiles.current_home()), session_id)
+        silence.connection_reached()
+    session, kind = sessions[session_id], getattr(frame, "session_update", None)
+    terminal = kind == "tool_call_update" and frame.status in ("completed", "failed")
+    async with session.turnstile:
+        await session.prepare(replay)
+        is_timed = terminal or kind == "tool_call"
+        if is_timed and (found := await session.timing(replay, frame.tool_call_id, terminal, arrived)):
+            _stamp(frame, found, terminal)
+    return lambda _result, _error: _SEEN.reset(token)
+
+
+def _stamp(frame: Any, found: Timed, terminal: bool) -> None:
+    fields: dict[str, Any] = {"startedAt": found.started_at}
     if terminal:
         fields |= {
-            "completedAt": timing.completed_at,
-            "durationMs": timing.duration_ms,
+            "completedAt": found.completed_at,
+            "durationMs": found.duration_ms,
             "durationSource": "monotonic",
         }
     if None not in fields.values():
@@ -32,60 +111,22 @@ def _stamp(frame: Any, timing: Timed, terminal: bool) -> None:
         frame.field_meta = {**meta, "hermes": {**(meta.get("hermes") or {}), **fields}}
 
 
-# ---- Live
-
-
-def live_start(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    context = RUN.get()
-    if context is None or not isinstance(context.listener, live.LiveTiming):
-        return None
-    timing = context.listener.announce(
-        argument(args, kwargs, 0, "tool_call_id"), argument(args, kwargs, 1, "tool_name"), CALL.get()
-    )
-    return lambda frame, error: None if error else _stamp(frame, timing, terminal=False)
-
-
-def live_update(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    frame, session_id = argument(args, kwargs, 3, "update"), argument(args, kwargs, 1, "session_id")
-    if getattr(frame, "session_update", None) != "tool_call_update":
+def notification(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Everything that the SDK sends comes by here, so this sees a frame that went around us."""
+    if _SEEN.get() or argument(args, kwargs, 0, "method") != "session/update":
         return
-    if frame.status in ("completed", "failed") and (
-        timing := live.take_announced(session_id, frame.tool_call_id)
-    ):
-        _stamp(frame, timing, terminal=True)
+    if argument(args, kwargs, 1, "params")["update"]["sessionUpdate"].startswith("tool_call"):
+        silence.frames_went_around()
 
 
-# ---- Replay
-
-
-def history(server: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    session, store = argument(args, kwargs, 0, "state"), store_for(server.session_manager._get_db())
-    if store is None or not (stored := store.rows(session.session_id)):
-        return None
-    starts, ends = matching.read_history(session.history)
-    matching.match(starts, stored)
-    token = _PAST.set((deque(starts), deque(ends)))
-    return lambda _result, _error: _PAST.reset(token)
-
-
-def past_start(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    return _past(argument(args, kwargs, 0, "tool_call_id"), terminal=False)
-
-
-def past_update(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    return _past(argument(args, kwargs, 0, "tool_call_id"), terminal=True)
-
-
-def _past(call_id: str, terminal: bool) -> After | None:
-    past = _PAST.get()
-    if past is None or not (calls := past[terminal]) or calls[0].call_id != call_id:
-        return None
-    timing = calls.popleft().timing
-    return lambda frame, error: _stamp(frame, timing, terminal) if timing and not error else None
+def history(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Up to 0.21 the argument is the session's state, which holds the history."""
+    given = args[0] if args else kwargs.get("history", kwargs.get("state"))
+    _REPLAY.set(_Replay(list(getattr(given, "history", given) or ()), time.time()))
 
 
 def persist(manager: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    """Copies timing to a fork once its session row exists.
+    """Up to 0.22 a fork does not name its parent. This copies timing to it once its session row exists.
 
     `fork_session` itself cannot be patched: when a fork is a process's first request, plugins load inside it.
     """
@@ -93,7 +134,6 @@ def persist(manager: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Afte
     frame = inspect.currentframe()
     while frame and not (frame.f_code.co_name == "fork_session" and frame.f_locals.get("self") is manager):
         frame = frame.f_back
-    original = frame.f_locals["session_id"] if frame else fork_id
-    if original == fork_id or (store := store_for(manager._get_db())) is None:
+    if (original := frame.f_locals["session_id"] if frame else fork_id) == fork_id:
         return None
-    return lambda _result, _error: store.copy(original, fork_id)
+    return lambda _result, _error: store_in(profiles.current_home()).copy(original, fork_id)

@@ -1,91 +1,81 @@
-"""Times a run's calls for its live frames, and stores that. Durations come from the finished spans."""
+"""Looks up the timing of live frames that another process caused, without blocking the event loop."""
 
 from __future__ import annotations
 
-from collections import deque
-from time import perf_counter_ns as now
-from typing import Any
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
-
-from otel_hermes.base.times import nanoseconds, rfc3339
-from otel_hermes.hermes.acp import matching
+from otel_hermes.hermes.acp import silence
+from otel_hermes.hermes.acp.following import FramesOfId
 from otel_hermes.hermes.acp.matching import Timed
-from otel_hermes.hermes.acp.store import Store, store_for
-from otel_hermes.hermes.turn import RequestedCall
-from otel_hermes.model.calls import LoggedCall
-from otel_hermes.otel.finished_span import FinishedSpan
-from otel_hermes.recording.calls import OpenCall
-from otel_hermes.recording.run import Run
+from otel_hermes.hermes.acp.store import Announcement, Store
 
-#: For each session, the latest run's frames that still await their update. That can come after the run.
-_announced: dict[str, dict[str, Timed]] = {}
+#: How long a frame is held for a row that a busy database has delayed.
+_WAIT_S = 0.5
+_POLL_S = 0.02
+
+Result = TypeVar("Result")
 
 
-class LiveTiming(SpanProcessor):
-    """One for each run. It is also the run's `TurnListener`."""
+async def off_loop(function: Callable[..., Result], *args: Any) -> Result:
+    """On a thread of its own: Hermes can fill the loop's default pool with slow work."""
+    thread = ThreadPoolExecutor(1, "otel-hermes-acp")
+    try:
+        return await asyncio.get_running_loop().run_in_executor(thread, function, *args)
+    finally:
+        thread.shutdown(wait=False)
 
-    def __init__(self, run: Run, store: Store | None, session_id: str, prompt: Any) -> None:
-        self._run_id, self._clock = run.run_id, run.scope.clock
+
+class LiveLookup:
+    """For one session on one connection, which has been given every frame `since` then."""
+
+    def __init__(self, store: Store, session_id: str, since: float, after_replay: bool) -> None:
         self._store, self._session_id = store, session_id
-        self._prompt = matching.digest(prompt)
-        #: By seq.
-        self._rows: dict[int, Timed] = {}
-        self._unannounced: deque[RequestedCall] = deque()
-        _announced.pop(session_id, None)
+        self._since, self._after_replay = since, after_replay
+        self._by_id: dict[str, FramesOfId] = {}
+        #: After one wait in vain there is no other, until rows arrive again.
+        self._may_wait = True
 
-    def call_kept(self, requested: RequestedCall) -> None:
-        call = requested.call
-        if call.seq not in self._rows and not call.settled:
-            digest = matching.call_digest(str(call.record.call_id), requested.name, requested.text)
-            self._rows[call.seq] = Timed(digest, self._prompt)
-            if call.record.raw_arguments is None:
-                self._unannounced.append(requested)
+    async def timing(self, call_id: str, terminal: bool, arrived: float) -> Timed | None:
+        frames = self._by_id.setdefault(call_id, FramesOfId(self._since))
+        if not frames.add(terminal, arrived):
+            return None
+        stored = await self._read(call_id, frames, terminal)
+        candidates = frames.candidates(stored)
+        if not candidates and not await off_loop(self._store.database.is_busy):
+            stored = await off_loop(self._store.announcements, self._session_id, call_id, frames.placed)
+            candidates = frames.candidates(stored) or self._from_before(stored, frames, arrived)
+            if not candidates and not terminal:
+                silence.found_no_timing(self._store.database.path)
+        if len(candidates) != 1:
+            return None
+        silence.found_timing()
+        frames.place(candidates[0])
+        return candidates[0].timing
 
-    def announce(self, frame_id: str, name: str, call: OpenCall | None) -> Timed:
-        """Live ids are random. But Hermes announces calls in order, having settled those it blocks.
+    async def _read(self, call_id: str, frames: FramesOfId, terminal: bool) -> list[Announcement]:
+        """Waits for the frame's row, and for an update until that is complete."""
+        deadline = time.monotonic() + (_WAIT_S if self._may_wait else 0)
+        while True:
+            stored = await off_loop(self._store.announcements, self._session_id, call_id, frames.placed)
+            candidates = frames.candidates(stored)
+            if not candidates and not frames.has_start:  # such as the update that closes a permission card
+                return stored
+            if len(candidates) > 1 or (candidates and (candidates[0].settled_at or not terminal)):
+                self._may_wait = True
+                return stored
+            if time.monotonic() >= deadline:
+                self._may_wait = False
+                return stored
+            await asyncio.sleep(_POLL_S)
 
-        From 0.20 the `call` is known already.
-        """
-        waiting = self._unannounced
-        while waiting and waiting[0].call.settled:
-            waiting.popleft()
-        if call is None and waiting and waiting[0].name in (name, "tool_call"):
-            call = waiting.popleft().call
-        timing = (call and self._rows.get(call.seq)) or Timed("", "")
-        timing.started_at = rfc3339(nanoseconds(self._clock.epoch(now())))
-        _announced.setdefault(self._session_id, {})[frame_id] = timing
-        return timing
-
-    def on_end(self, span: ReadableSpan) -> None:
-        """Stored now, because the update goes out only at the loop's next step, or never."""
-        if not isinstance(span, FinishedSpan) or not isinstance(record := span.record, LoggedCall):
-            return
-        if (timing := self._rows.pop(record.meta["seq"], None)) is None:
-            return
-        if timing.started_at and record.duration_ms is not None:
-            timing.completed_at, timing.duration_ms = rfc3339(span.end_time), record.duration_ms
-        if self._store:
-            self._store.add(self._session_id, self._run_id, record.meta["seq"], timing)
-
-    def turn_closed(self, result_rows: dict[RequestedCall, str]) -> None:
-        """The history holds a result as Hermes wrapped it, which is known only at the end of the batch."""
-        self._unannounced.clear()
-        if self._store and result_rows:
-            digests = {each.call.seq: matching.digest(content) for each, content in result_rows.items()}
-            self._store.add_results(self._session_id, self._run_id, digests)
-
-
-def attach(run: Run, agent: Any, session_id: str, prompt: Any) -> LiveTiming:
-    """`session_id` is ACP's, which unlike the agent's stays the same through compression."""
-    live = LiveTiming(run, store_for(getattr(agent, "_session_db", None)), session_id, prompt)
-    run.add_processor("ACP timing", live)
-    return live
-
-
-def take_announced(session_id: str, frame_id: str) -> Timed | None:
-    frames = _announced.get(session_id, {})
-    timing = frames.pop(frame_id, None)
-    if not frames:
-        _announced.pop(session_id, None)
-    return timing
+    def _from_before(
+        self, stored: list[Announcement], frames: FramesOfId, arrived: float
+    ) -> list[Announcement]:
+        """A call from before our time will do, if the session has no other with its id."""
+        if self._after_replay or not frames.is_first_call or len(stored) != 1:
+            return []
+        return [each for each in stored if each.announced_at <= arrived]

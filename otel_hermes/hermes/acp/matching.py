@@ -50,6 +50,10 @@ def digest(content: Any) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
+def id_digest(call_id: str) -> str:
+    return digest(call_id.partition("|")[0])
+
+
 def call_digest(call_id: str, name: str, arguments: Any) -> str:
     written = text.of_arguments(arguments)
     shortened = _shortened(parse_arguments(written))
@@ -69,16 +73,19 @@ def read_history(history: list[dict[str, Any]]) -> tuple[list[PastCall], list[Pa
     starts: list[PastCall] = []
     ends: list[PastCall] = []
     unanswered: defaultdict[str, list[PastCall]] = defaultdict(list)
+    #: Hermes replays a result only if it is the first for a call that it has replayed, or names its tool.
+    open_ids: set[str] = set()
     prompt, compressed = "", False
     for row in history:
         role, content = row.get("role"), row.get("content")
         if role == "tool":
             call_id = str(row.get("tool_call_id") or "").strip()
-            if waiting := unanswered.get(call_id):
-                ends.append(waiting.pop())
-                ends[-1].keys.result = digest(content)
-            elif call_id and row.get("tool_name"):  # Hermes replays even a result that has lost its call
-                ends.append(PastCall(call_id, Timed("", ""), False, False))
+            waiting = unanswered.get(call_id)
+            call = waiting.pop() if waiting else PastCall(call_id, Timed("", ""), False, False)
+            call.keys.result = digest(content)
+            if call_id in open_ids or (call_id and row.get("tool_name")):
+                ends.append(call)
+            open_ids.discard(call_id)
             continue
         said = text.of_content(content)
         compressed = compressed or any(mark in said for mark in _SUMMARY_MARKS)
@@ -102,6 +109,7 @@ def read_history(history: list[dict[str, Any]]) -> tuple[list[PastCall], list[Pa
                     )
                 )
         starts += calls
+        open_ids.update(call.call_id for call in calls)
         unanswered.clear()
         for call in reversed(calls):
             unanswered[call.call_id].append(call)

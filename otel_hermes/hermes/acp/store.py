@@ -1,32 +1,31 @@
-"""Timing, in a table of our own in Hermes' `state.db`.
+"""Timing, in tables of our own in Hermes' `state.db`.
 
 Hermes deletes and reinserts a session's messages, so their row ids and any added column are lost,
-and extra keys in a message reach the provider. A row here goes when its session does. Hermes' own
-connection is not used: its write helper can block for 15 s.
+and extra keys in a message reach the provider. A row here goes when its session does.
 """
 
 from __future__ import annotations
 
-import contextlib
-import sqlite3
-import threading
-import time
-from collections import deque
-from collections.abc import Iterator, Sequence
+import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from otel_hermes.base import guard
-from otel_hermes.hermes.acp.matching import Timed
+from otel_hermes.base.times import nanoseconds, rfc3339
+from otel_hermes.hermes.acp.database import Database, Write
+from otel_hermes.hermes.acp.matching import Timed, id_digest
 
-#: The name carries the format's version. A later format gets a table of its own.
+# A name carries its format's version. A later format gets a table of its own.
+#: Each call in a session's history. A fork gets copies.
 TABLE = "otel_hermes_acp_timing_v1"
-_TIMED = "call_digest, prompt_digest, result_digest, started_at, completed_at, duration_ms"
-_COLUMNS = f"run_id, seq, run_started, {_TIMED}"
-_CREATE = f"""CREATE TABLE IF NOT EXISTS {TABLE} (
-    session_id TEXT NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
+#: Each call that Hermes announced, which is to say each live start frame. A fork has only its own.
+ANNOUNCED = "otel_hermes_acp_announced_v1"
+
+_KEY = """session_id TEXT NOT NULL REFERENCES sessions(id) ON DELETE CASCADE,
     run_id TEXT NOT NULL,
-    seq INTEGER NOT NULL,
+    seq INTEGER NOT NULL"""
+_SCHEMA = (
+    f"""CREATE TABLE IF NOT EXISTS {TABLE} (
+    {_KEY},
     run_started INTEGER NOT NULL,
     call_digest TEXT NOT NULL,
     prompt_digest TEXT NOT NULL,
@@ -35,131 +34,126 @@ _CREATE = f"""CREATE TABLE IF NOT EXISTS {TABLE} (
     completed_at TEXT,
     duration_ms REAL,
     PRIMARY KEY (session_id, run_id, seq)
+)""",
+    f"""CREATE TABLE IF NOT EXISTS {ANNOUNCED} (
+    {_KEY},
+    id_digest TEXT NOT NULL,
+    announced_at REAL NOT NULL,
+    settled_at REAL,
+    PRIMARY KEY (session_id, run_id, seq)
+)""",
+    f"CREATE INDEX IF NOT EXISTS {ANNOUNCED}_by_id ON {ANNOUNCED} (session_id, id_digest, announced_at)",
+)
+_TIMES = "started_at, completed_at, duration_ms"
+_TIMED = f"call_digest, prompt_digest, result_digest, {_TIMES}"
+_COLUMNS = f"run_id, seq, run_started, {_TIMED}"
+
+#: The sessions that an editor takes for one. Compression and reset go on in a child session, which a
+#: daemon then runs the agent under, while the editor keeps the id that it had.
+_CONVERSATION = """WITH RECURSIVE conversation(id) AS (
+    SELECT :session
+    UNION
+    SELECT CASE conversation.id WHEN child.id THEN parent.id ELSE child.id END
+    FROM conversation
+    JOIN sessions child ON child.id = conversation.id OR child.parent_session_id = conversation.id
+    JOIN sessions parent ON parent.id = child.parent_session_id
+    WHERE parent.end_reason IN ('compression', 'session_reset') AND parent.id IS NOT
+        CASE WHEN json_valid(child.model_config) THEN json_extract(child.model_config, '$._branched_from') END
 )"""
-_BUSY_WAIT_S = 5.0
-
-Write = tuple[str, Sequence[Sequence[Any]]]
 
 
-@contextlib.contextmanager
-def _connect(path: Path, wait_s: float) -> Iterator[sqlite3.Connection]:
-    """A connection for each use, so that Hermes is free to move, repair or replace the file."""
-    connection = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw", timeout=wait_s, uri=True, isolation_level=None
-    )
-    try:
-        yield connection
-    finally:
-        connection.close()
+class CallKey(NamedTuple):
+    session: str
+    run: str
+    seq: int
 
 
-def _warn(path: Path, error: sqlite3.Error) -> None:
-    guard.warn_once(f"ACP {path}", f"ACP timing is incomplete because {path} cannot be used: {error}")
+@dataclasses.dataclass(slots=True, eq=False)
+class Announcement:
+    """Its times are read from the wall clock, which the process that sends the frames reads too."""
+
+    announced_at: float
+    settled_at: float | None
+    timing: Timed
 
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        #: Writes that found the database busy. A thread makes them, in order.
-        self._backlog: deque[Write] = deque()
+        self.database = Database(path, _SCHEMA)
 
-    def add(self, session_id: str, run_id: str, seq: int, row: Timed) -> None:
-        # Runs are ordered by the row id at which each began: the wall clock can step back.
-        self._write(
-            f"""INSERT OR REPLACE INTO {TABLE} (session_id, {_COLUMNS}) VALUES (?1, ?2, ?3, coalesce(
-                (SELECT run_started FROM {TABLE} WHERE session_id = ?1 AND run_id = ?2 LIMIT 1),
-                (SELECT max(rowid) + 1 FROM {TABLE}), 0), ?4, ?5, NULL, ?6, ?7, ?8)""",
-            [
-                (
-                    session_id,
-                    run_id,
-                    seq,
-                    row.call,
-                    row.prompt,
-                    row.started_at,
-                    row.completed_at,
-                    row.duration_ms,
-                )
-            ],
-        )
+    def put(self, key: CallKey, timing: Timed) -> None:
+        self.database.write(_timing_row(key, timing))
+
+    def put_announced(self, key: CallKey, call_id: str, announcement: Announcement) -> None:
+        """A `seq` below 0 stands for a call that is not in the history, and has no timing."""
+        statement = f"""INSERT OR REPLACE INTO {ANNOUNCED}
+            VALUES (:session, :run, :seq, :id, :announced_at, :settled_at)"""
+        values = {
+            **key._asdict(),
+            "id": id_digest(call_id),
+            "announced_at": announcement.announced_at,
+            "settled_at": announcement.settled_at,
+        }
+        timing = [_timing_row(key, announcement.timing)] if key.seq >= 0 else []
+        self.database.write(*timing, (statement, [values]))
 
     def add_results(self, session_id: str, run_id: str, digests: dict[int, str]) -> None:
-        self._write(
-            f"UPDATE {TABLE} SET result_digest = ? WHERE session_id = ? AND run_id = ? AND seq = ?",
-            [(result, session_id, run_id, seq) for seq, result in digests.items()],
+        statement = f"""UPDATE {TABLE} SET result_digest = :result
+            WHERE session_id = :session AND run_id = :run AND seq = :seq"""
+        run = {"session": session_id, "run": run_id}
+        self.database.write(
+            (statement, [{**run, "seq": seq, "result": each} for seq, each in digests.items()])
         )
 
-    def copy(self, session_id: str, fork_id: str) -> None:
-        self._write(
-            f"INSERT OR IGNORE INTO {TABLE} (session_id, {_COLUMNS}) "
-            f"SELECT ?, {_COLUMNS} FROM {TABLE} WHERE session_id = ? ORDER BY rowid",
-            [(fork_id, session_id)],
-        )
+    def copy(self, session_id: str, fork_id: str, forked_at: float | None = None) -> None:
+        statement = f"""INSERT OR IGNORE INTO {TABLE} (session_id, {_COLUMNS})
+            {_CONVERSATION} SELECT :fork, {_COLUMNS} FROM {TABLE}
+            WHERE session_id IN conversation AND coalesce(started_at <= :until, TRUE) ORDER BY rowid"""
+        until = forked_at and rfc3339(nanoseconds(forked_at))
+        self.database.write((statement, [{"session": session_id, "fork": fork_id, "until": until}]))
+
+    def inherit(self, session_id: str) -> None:
+        """Gives a fork that names its parent, as a daemon's do, the timing that it was forked with."""
+        query = f"""{_CONVERSATION} SELECT id, parent_session_id, started_at FROM sessions
+            WHERE id IN conversation AND parent_session_id NOT IN conversation"""
+        forks: list[tuple[str, str, float]] = []
+        while (found := self.database.read(TABLE, query, {"session": session_id})) and found[0] not in forks:
+            forks.append(found[0])
+            session_id = found[0][1]
+        for fork_id, parent_id, forked_at in reversed(forks):
+            self.copy(parent_id, fork_id, forked_at)
 
     def rows(self, session_id: str) -> list[Timed]:
         """In the order asked."""
-        deadline = time.monotonic() + 0.25
-        while self._backlog and time.monotonic() < deadline:
-            time.sleep(0.005)
-        try:
-            with _connect(self._path, 0.25) as connection:
-                if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (TABLE,)).fetchone():
-                    return []
-                found = connection.execute(
-                    f"SELECT {_TIMED} FROM {TABLE} WHERE session_id = ? ORDER BY run_started, seq",
-                    (session_id,),
-                )
-                return [Timed(*row) for row in found]
-        except sqlite3.Error as error:
-            _warn(self._path, error)
-            return []
+        query = f"""{_CONVERSATION} SELECT {_TIMED} FROM {TABLE}
+            WHERE session_id IN conversation ORDER BY run_started, seq"""
+        return [Timed(*row) for row in self.database.read(TABLE, query, {"session": session_id})]
 
-    def _write(self, statement: str, values: Sequence[Sequence[Any]]) -> None:
-        """At once if the database is free, so that `kill -9` loses nothing. The tool never waits for it."""
-        with self._lock:
-            if not self._backlog and self._attempt([(statement, values)], 0.0):
-                return
-            self._backlog.append((statement, values))
-            if len(self._backlog) == 1:
-                threading.Thread(target=self._catch_up, name="otel-hermes-acp", daemon=True).start()
+    def announcements(self, session_id: str, call_id: str, since: float) -> list[Announcement]:
+        """Those of the calls with this id, in order."""
+        query = f"""{_CONVERSATION} SELECT announced_at, settled_at, {_TIMES}
+            FROM {ANNOUNCED} LEFT JOIN {TABLE} USING (session_id, run_id, seq)
+            WHERE session_id IN conversation AND id_digest = :id AND announced_at >= :since
+            ORDER BY announced_at"""
+        values = {"session": session_id, "id": id_digest(call_id), "since": since}
+        return [
+            Announcement(announced_at, settled_at, Timed("", "", None, *times))
+            for announced_at, settled_at, *times in self.database.read(ANNOUNCED, query, values)
+        ]
 
-    def _catch_up(self) -> None:
-        while True:
-            with self._lock:
-                writes = list(self._backlog)
-            with guard.Guard("ACP timing"):
-                self._attempt(writes, _BUSY_WAIT_S)
-            with self._lock:
-                for _ in writes:
-                    self._backlog.popleft()
-                if not self._backlog:
-                    return
 
-    def _attempt(self, writes: list[Write], wait_s: float) -> bool:
-        """False if it is worth trying again, with a wait."""
-        try:
-            with _connect(self._path, wait_s) as connection:
-                for pragma in ("foreign_keys = ON", "synchronous = NORMAL", "wal_autocheckpoint = 0"):
-                    connection.execute(f"PRAGMA {pragma}")
-                connection.execute("BEGIN IMMEDIATE")
-                connection.execute(_CREATE)
-                for statement, values in writes:
-                    with contextlib.suppress(sqlite3.IntegrityError):  # the session is gone
-                        connection.executemany(statement, values)
-                connection.execute("COMMIT")
-        except sqlite3.Error as error:
-            if not wait_s and getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
-                return False
-            _warn(self._path, error)
-        return True
+def _timing_row(key: CallKey, timing: Timed) -> Write:
+    # Runs are ordered by the row id at which each began: the wall clock can step back.
+    statement = f"""INSERT OR REPLACE INTO {TABLE} (session_id, {_COLUMNS}) VALUES (:session, :run, :seq,
+        coalesce(
+            (SELECT run_started FROM {TABLE} WHERE session_id = :session AND run_id = :run LIMIT 1),
+            (SELECT max(rowid) + 1 FROM {TABLE}), 0),
+        :call, :prompt, :result, :started_at, :completed_at, :duration_ms)"""
+    return statement, [{**key._asdict(), **dataclasses.asdict(timing)}]
 
 
 _stores: dict[Path, Store] = {}
 
 
-def store_for(database: Any) -> Store | None:
-    """The store in one of Hermes' `SessionDB` objects."""
-    if (path := getattr(database, "db_path", None)) is None:
-        return None
-    return _stores.setdefault(Path(path), Store(Path(path)))
+def store_in(home: Path) -> Store:
+    return _stores.setdefault(home, Store(home / "state.db"))

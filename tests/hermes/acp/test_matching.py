@@ -52,16 +52,25 @@ def test_a_call_has_its_own_timing_or_none(then, now, expected):
 def test_calls_that_share_an_id_in_one_message_have_none():
     rows = history("p", ("x", "1"), ("y", "2"))
     rows[1]["tool_calls"] += rows.pop(3)["tool_calls"]
+    rows[3]["tool_name"] = "tool"
     calls, ends = matching.read_history(rows)
     matching.match(calls, [each.keys for each in calls])
     assert len(ends) == 2 and [each.timing for each in calls] == [None, None]
+
+
+def test_a_result_that_hermes_does_not_replay_takes_no_place():
+    """The second result for one id is replayed only if it names its tool."""
+    rows = history("p", ("x", "1"), ("y", "2"), ("z", "3"))
+    rows[1]["tool_calls"] += rows.pop(3)["tool_calls"]
+    calls, ends = matching.read_history(rows)
+    assert ends == [calls[0], calls[2]]
 
 
 def test_timing_survives_real_compression(stage):
     from hermes_state import SessionDB
 
     stage.home.configure(compression={"enabled": True, "protect_last_n": 4, "protect_first_n": 3})
-    database = SessionDB(stage.log.with_name("state.db"))
+    database = SessionDB(stage.home.path / "state.db")
     database.create_session("acp-id", "acp")
     agent = stage.agent(platform="acp", session_id="acp-id", session_db=database)
     agent.context_compressor.tail_token_budget = 1000
@@ -69,7 +78,7 @@ def test_timing_survives_real_compression(stage):
     replies[8]["usage"] = {"prompt_tokens": 1_900_000, "completion_tokens": 1}
     result = agent.run_conversation(stage.model.script(*replies, DONE), task_id="acp-id")
     calls, _ = matching.read_history(result["messages"])
-    stored = store.store_for(database).rows("acp-id")
+    stored = store.store_in(stage.home.path).rows("acp-id")
     matching.match(calls, stored)
     asked = [
         json.loads(each["function"]["arguments"])["say"][0]
