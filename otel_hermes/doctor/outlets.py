@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 import time
 from collections.abc import Iterator
 
 from otel_hermes.base.errors import Failure
-from otel_hermes.config import home, settings, targets
+from otel_hermes.config import home, masking, settings, targets
 from otel_hermes.config.environment import Environment
-from otel_hermes.content.cleaning import Cleaner
-from otel_hermes.content.secrets import MARK
 from otel_hermes.doctor.finding import Finding
 from otel_hermes.log import layout
 from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart
@@ -31,19 +28,11 @@ def _settings(environment: Environment) -> Iterator[Finding]:
     yield from (Finding("FAIL", "setting", complaint, "correct or unset it") for complaint in complaints)
     in_force = f"spans capture {chosen.capture}, the log captures {chosen.log_capture}"
     yield Finding("ok", "settings", f"{in_force}, model spans are {'on' if chosen.model_spans else 'off'}")
-    dotenv, cleaner = home.dotenv(), Cleaner(environment.redactor, 1024)
+    dotenv = home.dotenv()
     for name, value in sorted(environment.variables.items()):
         if name.startswith("OTEL_"):
-            if name.endswith("HEADERS"):
-                value = ",".join(
-                    f"{name_of[0]}{MARK}" if (name_of := re.match(r" *[\w.-]+=", part)) else MARK
-                    for part in value.split(",")
-                )
-            value = (
-                re.sub(r"[^/]*(?=@)|(?<=\?).*", MARK, value, count=2) if name.endswith("ENDPOINT") else value
-            )
             origin = f" (from {environment.home / '.env'})" if name in dotenv else ""
-            yield Finding("ok", "setting", f"{name}={cleaner.field(name, value)}{origin}")
+            yield Finding("ok", "setting", f"{name}={masking.for_display(name, value, environment)}{origin}")
 
 
 def _log(environment: Environment) -> Finding:

@@ -18,13 +18,11 @@ _OLDEST_HERMES = (0, 17)
 
 
 def examine(environment: Environment) -> Iterator[Finding]:
-    yield (hermes := _hermes(environment))
-    if hermes.status == "ok":
-        yield from _plugin(environment)
-        yield from _patch_points()
+    yield from _plugin(environment)
+    yield from _patch_points()
 
 
-def _hermes(environment: Environment) -> Finding:
+def find_hermes(environment: Environment) -> Finding:
     if not installation.is_installed():
         fix = "install otel-hermes with the Python that runs `hermes`, then run `hermes otel doctor`"
         return Finding("FAIL", "Hermes", f"not found in {sys.executable}", fix)
