@@ -1,8 +1,10 @@
+import gc
 import os
 import sys
 import time
 from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,6 +39,11 @@ def model():
 @pytest.fixture(scope="session", autouse=True)
 def own_home(tmp_path_factory, model):
     """Hermes reads its home when it is imported, so this process has one for all its tests."""
+    # Hermes loads every root certificate for each request. No test uses TLS, so one will do.
+    first, end, _ = Path(certifi.where()).read_bytes().partition(b"-----END CERTIFICATE-----\n")
+    (certificate := tmp_path_factory.mktemp("tls") / "one.pem").write_bytes(first + end)
+    Home.shortcuts = {"SSL_CERT_FILE": str(certificate), "HERMES_SKIP_SSL_GUARD": "1", "COLLECT_RARELY": "1"}
+    gc.set_threshold(100_000)
     home = Home(tmp_path_factory.mktemp("home"), model.url, plugins=())
     variables = home.environment()
     # No setting or key of the developer's is kept.

@@ -11,6 +11,7 @@ import textwrap
 import venv
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import ClassVar
 
 from support.servers import MODEL
 
@@ -52,6 +53,9 @@ def read_lines(folder, kind):
 
 
 class Home:
+    #: Variables that make Hermes quicker to start. The tests set them, and the benchmarks do not.
+    shortcuts: ClassVar = {}
+
     def __init__(self, root, model_url, plugins=("otel-hermes",)):
         # Not ~/.hermes: under pytest, newer releases take that for the developer's own and refuse it.
         self.root, self.path, self.work = root, root / "hermes", root / "work"
@@ -93,6 +97,7 @@ class Home:
             "AWS_EC2_METADATA_DISABLED": "true",
             "PYTHONPATH": str(SUPPORT / "site"),
             "MODEL_URL": self.model_url,
+            **self.shortcuts,
             **{name: str(value) for name, value in more.items()},
         }
 
