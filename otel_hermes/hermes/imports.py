@@ -10,7 +10,6 @@ commands that never run an agent.
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import inspect
 import sys
 import threading
@@ -96,7 +95,9 @@ class _Finder:
             return None
         _searching.add(name)
         try:
-            spec = importlib.util.find_spec(name)
+            # Not `importlib.util.find_spec`: it waits for the parent package, and we hold the import lock.
+            finders = [each for each in sys.meta_path if hasattr(each, "find_spec")]
+            spec = next(filter(None, (each.find_spec(name, path, target) for each in finders)), None)
         finally:
             _searching.discard(name)
         if spec and spec.loader:

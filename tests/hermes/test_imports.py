@@ -1,6 +1,8 @@
 """Hermes' modules under their old and their new names."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from support.homes import SUPPORT
@@ -76,3 +78,20 @@ def test_a_users_own_package_named_hermes_agent_is_left_alone(home, model):
     """
     done = home.python(script, model.script(reply(call("probe")), DONE))
     assert len(home.lines("tools")) == 1 and "otel-hermes:" not in done.stderr
+
+
+def test_the_hook_does_not_wait_for_a_package_that_another_thread_is_importing(tmp_path):
+    """A finder holds the import lock, which that thread needs to go on."""
+    (tmp_path / "slow").mkdir()
+    (tmp_path / "slow" / "__init__.py").write_text("import time; time.sleep(0.5); import colorsys")
+    (tmp_path / "slow" / "part.py").touch()
+    script = """if True:
+        import sys, threading, time
+        from otel_hermes.hermes import imports
+        imports.when_imported("slow.part", lambda: print("called"))
+        threading.Thread(target=__import__, args=["slow"], daemon=True).start()
+        while "slow" not in sys.modules:
+            time.sleep(0.001)
+        import slow.part
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=30) == b"called\n"
