@@ -67,6 +67,13 @@ class FramesOfId:
                 left.popleft()
         return [each for each in left if each.announced_at <= latest]
 
+    def could_be_about_a_missing_row(self, candidates: list[Announcement]) -> bool:
+        """A call that was over when the start frame came is a quick one, or one whose frames were lost."""
+        if len(candidates) != 1 or not self._unplaced:
+            return not candidates
+        settled_at = candidates[0].settled_at
+        return settled_at is not None and settled_at < self._unplaced[-1]
+
     def place(self, announcement: Announcement) -> None:
         self.placed = announcement.announced_at
         self._unplaced.clear()

@@ -9,6 +9,7 @@ import weakref
 from collections import deque
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 from otel_hermes.hermes import profiles
@@ -63,8 +64,13 @@ class _Session:
     ) -> Timed | None:
         if replay and replay.session_id == self._id and any(replay.unsent):
             return replay.next_timing(call_id, terminal)
-        own = timing.of_own_frame(self._id, call_id, terminal)
-        return own or await self._live.timing(call_id, terminal, arrived)
+        if own := timing.of_own_frame(self._id, call_id, terminal):
+            return own
+        if replay is None and _caller("load_session", "resume_session"):
+            self._live = LiveLookup(self._store, self._id, arrived, after_replay=True)
+            silence.missed_a_replay()
+            return None
+        return await self._live.timing(call_id, terminal, arrived)
 
 
 #: Each request has a task of its own, so only the replay's frames see this.
@@ -96,6 +102,14 @@ async def session_update(connection: Any, args: tuple[Any, ...], kwargs: dict[st
         if is_timed and (found := await session.timing(replay, frame.tool_call_id, terminal, arrived)):
             _stamp(frame, found, terminal)
     return lambda _result, _error: _SEEN.reset(token)
+
+
+def _caller(*names: str) -> FrameType | None:
+    """The nearest function of such a name on the stack. It can have begun before the plugin loaded."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name not in names:
+        frame = frame.f_back
+    return frame
 
 
 def _stamp(frame: Any, found: Timed, terminal: bool) -> None:
@@ -131,9 +145,9 @@ def persist(manager: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Afte
     `fork_session` itself cannot be patched: when a fork is a process's first request, plugins load inside it.
     """
     fork_id = argument(args, kwargs, 0, "state").session_id
-    frame = inspect.currentframe()
-    while frame and not (frame.f_code.co_name == "fork_session" and frame.f_locals.get("self") is manager):
-        frame = frame.f_back
-    if (original := frame.f_locals["session_id"] if frame else fork_id) == fork_id:
+    caller = _caller("fork_session")
+    if caller is None or caller.f_locals.get("self") is not manager:
+        return None
+    if (original := caller.f_locals["session_id"]) == fork_id:
         return None
     return lambda _result, _error: store_in(profiles.current_home()).copy(original, fork_id)

@@ -33,11 +33,19 @@ def frames_went_around() -> None:
     reporting.report_as("ACP server")
 
 
-def expect_server(home: Path) -> None:
-    """A gateway has run tools for an ACP session, whose frames another process sends."""
-    if not reporting.is_gateway():
-        return
-    if any(each.role == "ACP server" for each in status.read_all(home)):
+def missed_a_replay() -> None:
+    message = "an ACP replay began before the plugin loaded, so it has no timing. Load the session again"
+    guard.warn_once("point ACP history", message)
+
+
+def lacks_server(home: Path) -> bool:
+    """Whether this is a gateway, and no ACP server that could send its events' frames has the plugin."""
+    return reporting.is_gateway() and all(each.role != "ACP server" for each in status.read_all(home))
+
+
+def expect_server(home: Path, lacked_one_at_start: bool) -> None:
+    """A run has passed on tool events. The editor may have come, or gone, in the middle of it."""
+    if not (lacked_one_at_start and lacks_server(home)):
         reporting.problems.pop(_NO_SERVER, None)
     else:
         detail = "an ACP session's tool frames had no timing: no ACP server is running with the plugin"

@@ -51,6 +51,7 @@ class RunTiming(SpanProcessor):
         self._unannounced: deque[_Call] = deque()
         self._unknown_seqs = itertools.count(-1, -1)
         self._has_built_frames = self._has_sent_events = False
+        self._lacked_server = silence.lacks_server(self._home)
         _open_frames.pop(session_id, None)
         run.add_processor("ACP timing", self)
         # A daemon makes its start event in this callback, so the row must be written first.
@@ -80,7 +81,7 @@ class RunTiming(SpanProcessor):
         if self._has_built_frames:
             silence.expect_connection_here()
         elif self._has_sent_events:
-            silence.expect_server(self._home)
+            silence.expect_server(self._home, self._lacked_server)
 
     # ---- Hermes announces a call
 

@@ -113,7 +113,8 @@ def test_frames_that_can_have_no_timing_do_not_wait(stage, session, monkeypatch,
 
 
 def test_calls_from_before_the_connection_are_told_by_a_unique_id_only(stage, session):
-    took = run_before_the_connection(stage, session, "once", "twice", "twice")
+    took = run_before_the_connection(stage, session, "once", "twice")
+    run_before_the_connection(stage, session, "twice")
     found = timing_on_the_wire(session, *both_frames("twice"), *both_frames("once"), *both_frames("once"))
     assert found[3]["durationMs"] == took[0] and found[2] == {"startedAt": found[3]["startedAt"]}
     assert found[:2] == found[4:] == [None, None]
@@ -121,6 +122,16 @@ def test_calls_from_before_the_connection_are_told_by_a_unique_id_only(stage, se
 
 def test_an_earlier_call_does_not_stand_in_for_one_whose_row_is_held_up(stage, session):
     run_before_the_connection(stage, session, "call_0")
+    with contextlib.closing(sqlite3.connect(stage.home.path / "state.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert timing_on_the_wire(session, *both_frames("call_0")) == [None, None]
+    assert all(timing_on_the_wire(session, *both_frames("call_0")))
+
+
+def test_nor_does_a_call_whose_frames_were_lost(stage, session):
+    stage.agent(platform="acp").run_conversation(
+        stage.model.script(reply(call("probe", id="call_0")), DONE), task_id=session
+    )
     with contextlib.closing(sqlite3.connect(stage.home.path / "state.db")) as other:
         other.execute("BEGIN IMMEDIATE")
         assert timing_on_the_wire(session, *both_frames("call_0")) == [None, None]

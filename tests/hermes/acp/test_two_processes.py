@@ -9,6 +9,7 @@ from support.editor import editor
 from support.homes import SUPPORT
 from support.servers import DONE, MODEL, call, reply, wait_for
 
+from otel_hermes.hermes import status
 from otel_hermes.hermes.acp import store
 
 
@@ -115,10 +116,29 @@ def test_a_busy_database_and_a_plugin_that_loads_in_mid_replay(home, model):
             assert warnings((home.root / "stderr").read_text()) == []
             async with viewer(home, "3") as client:
                 assert await client.load(session) == [[{}, {}]] * 4
+                (warning,) = warnings((home.root / "stderr").read_text())
+                assert "began before the plugin loaded" in warning
                 assert durations(await client.prompt(session, turn(model, [{}]))) == logged(home)[-1:]
                 assert durations(await client.load(session)) == logged(home)
 
     asyncio.run(scenario())
+
+
+def test_an_editor_that_closes_in_mid_turn_is_no_fault(home, model):
+    async def scenario():
+        async with viewer(home) as client:
+            session = await client.new()
+            await asyncio.to_thread(wait_for, lambda: len(status.read_all(home.path)) == 2)
+            prompt = turn(model, [{"touch": "started", "sleep": 1}])
+            answer = asyncio.ensure_future(client.prompt(session, prompt))
+            await asyncio.to_thread(wait_for, (home.work / "started").exists)
+            answer.cancel()
+
+    with daemon(home) as process:
+        asyncio.run(scenario())
+        wait_for(lambda: home.lines("runs")[-1]["type"] == "run_end")
+        assert failed_checks(home) == {}
+    assert warnings(process.said) == []
 
 
 def test_compression_that_moves_the_session(home, model):
