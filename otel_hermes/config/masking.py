@@ -14,6 +14,7 @@ _HARMLESS = re.compile(
     "OTEL_HERMES_(CAPTURE|LOG|LOG_CAPTURE|LOG_MAX_MB|MODEL_SPANS)|OTEL_(SERVICE_NAME|SDK_DISABLED|BSP_.*)"
     "|.*_(EXPORTER|PROTOCOL|COMPRESSION|TIMEOUT|INTERVAL|LIMIT|SAMPLER|SAMPLER_ARG|MESSAGE_CONTENT)"
 )
+_WORD = re.compile(r"[^\W_]+")
 _URL = re.compile(
     r"(?P<scheme>\w+://)?(?:(?P<user>.*)@)?(?P<host>[^/?#]*)(?P<path>.*?)(?P<signal>/v1/\w+)?/?", re.S
 )
@@ -48,12 +49,15 @@ def address(url: str) -> str:
 
 
 def without_parts_of(url: str, text: str) -> str:
-    """An error's text, less each piece of what `address` leaves out."""
+    """An error's text, less what `address` leaves out. The text may end in the middle of that."""
     parts = _parts(url)
-    pieces = re.findall(r"[\w.~-]{4,}", f"{parts['user']} {parts['path']}")
-    for piece in sorted(pieces, key=len, reverse=True):
-        text = text.replace(piece, MARK)
-    return text
+    hidden = f"{parts['user']} {parts['path']}"
+    words = set(_WORD.findall(hidden))
+
+    def is_hidden(word: str) -> bool:
+        return word in words or (len(word) > 3 and word in hidden)
+
+    return _WORD.sub(lambda word: MARK if is_hidden(word[0]) else word[0], text)
 
 
 def fingerprint(value: str, salt: float) -> str:

@@ -46,6 +46,12 @@ def read(variables: Mapping[str, str], home: Path, complain: Complain | None = N
     )
 
 
+def is_read_for_each_run(name: str) -> bool:
+    """The other variables are the SDK's, which reads them when an exporter is built."""
+    chooses_target = name.endswith(("_ENDPOINT", "_PROTOCOL", "_HEADERS", "_EXPORTER", "_SDK_DISABLED"))
+    return chooses_target or name.startswith("OTEL_HERMES_") or name == _GENAI_CAPTURE
+
+
 def default_log(home: Path) -> Path:
     return home / "otel-hermes"
 

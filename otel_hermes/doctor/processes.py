@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
+from otel_hermes.base import guard
 from otel_hermes.base.version import __version__
-from otel_hermes.config import home
+from otel_hermes.config import home, settings
 from otel_hermes.config.environment import Environment
 from otel_hermes.doctor.finding import Finding
 from otel_hermes.hermes import installation, snapshot, status
@@ -18,23 +20,36 @@ _RESTART = "run `hermes gateway restart`"
 
 
 def examine(environment: Environment) -> Iterator[Finding]:
-    pid, deadline = installation.gateway_pid(environment.home), time.monotonic() + _WAIT_S
-    while True:
-        reports = status.read_all(environment.home)
-        gateways = [each for each in reports if each.role == "gateway" and pid in (None, each.pid)]
-        if gateways or pid is None or time.monotonic() > deadline:
-            break
-        time.sleep(0.1)
-    if gateways:
-        yield from _gateway(gateways[0], environment)
-    elif pid is None:
-        yield Finding("ok", "gateway", "none is running")
+    try:
+        pid = installation.gateway_pid(environment.home)
+    except Exception as error:
+        yield Finding(
+            "note", "gateway", f"Hermes cannot tell whether one is running: {guard.describe(error)}"
+        )
+        pid = None
     else:
+        if pid is None and _report_in(environment.home, None) is None:
+            yield Finding("ok", "gateway", "none is running")
+    deadline = time.monotonic() + _WAIT_S
+    while not (report := _report_in(environment.home, pid)) and pid and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if report:
+        yield from _gateway(report, environment)
+    elif pid and _report_in(installation.root_of(environment.home), pid):
+        detail = f"pid {pid} serves this profile with the plugin loaded, and reports on it from its first run"
+        yield Finding("note", "gateway", detail)
+    elif pid:
         detail = f"pid {pid} is running, but the plugin is not loaded there, or is too old to report"
         yield Finding("FAIL", "gateway", detail, f"enable the plugin, then {_RESTART}")
-    for report in reports:
+    for report in status.read_all(environment.home):
         if report.role == "ACP server":
             yield from _process(report, "restart it from the editor")
+
+
+def _report_in(folder: Path, pid: int | None) -> Status | None:
+    """That of the gateway with this pid, or of any."""
+    reports = status.read_all(folder)
+    return next((each for each in reports if each.role == "gateway" and pid in (None, each.pid)), None)
 
 
 def _process(report: Status, how_to_restart: str) -> Iterator[Finding]:
@@ -60,7 +75,7 @@ def _gateway(report: Status, environment: Environment) -> Iterator[Finding]:
 
 
 def _settings(report: Status, environment: Environment) -> Iterator[Finding]:
-    here, dotenv = snapshot.settings_of(environment, report.created_at), home.dotenv()
+    here, dotenv = snapshot.settings_of(environment.variables, environment, report.created_at), home.dotenv()
     if not report.settings:
         yield Finding("ok", "gateway settings", "it has no OTEL_* variable, so the defaults hold")
     for name in sorted({*report.settings, *here}):
@@ -70,7 +85,10 @@ def _settings(report: Status, environment: Environment) -> Iterator[Finding]:
             yield Finding("ok", "gateway setting", said)
         elif name in dotenv:
             detail = f"{said}, but .env has {_other(theirs, ours)}"
-            yield Finding("note", "gateway setting", detail, f"wait for its next turn, or {_RESTART}")
+            if settings.is_read_for_each_run(name):
+                yield Finding("note", "gateway setting", detail, f"wait for its next turn, or {_RESTART}")
+            else:
+                yield Finding("FAIL", "gateway setting", detail, _RESTART)
         else:
             # Where the gateway also runs this shell's chats, a variable that is set here reaches nothing.
             is_ignored = ours and installation.runs_chats_in_gateway()

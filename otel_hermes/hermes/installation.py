@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,23 @@ def gateway_pid(home: Path) -> int | None:
     """Of the gateway that serves this profile. Hermes checks its lock, and that the process is the same."""
     gateways = imports.load("gateway.status")
     pid: int | None = gateways.get_running_pid(cleanup_stale=False)
-    if pid is None and (shared := getattr(gateways, "multiplexer_liveness_for_profile", None)):
+    if pid is not None:
+        return pid
+    if shared := getattr(gateways, "multiplexer_liveness_for_profile", None):
         pid, _ = shared(home) or (None, None)
+    elif (state := root_of(home) / "gateway_state.json").exists():
+        serves_it = home.name in (json.loads(state.read_bytes()).get("served_profiles") or ())
+        pid = (
+            gateways.get_running_pid(state.with_name("gateway.pid"), cleanup_stale=False)
+            if serves_it
+            else None
+        )
     return pid
+
+
+def root_of(home: Path) -> Path:
+    """The default profile's home, whose gateway can serve the others."""
+    return home.parent.parent if home.parent.name == "profiles" else home
 
 
 def version() -> str | None:

@@ -15,7 +15,7 @@ from otel_hermes.config.environment import Environment
 from otel_hermes.hermes import patching
 from otel_hermes.hermes.status import Export, Problem, Setting, Status
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # an idle gateway imports no OpenTelemetry
     from otel_hermes.otel.destinations import Destination
 
 _REPORT_IT = "update otel-hermes, or report this with your Hermes version"
@@ -37,7 +37,7 @@ def take(
         status.problems[f"fault in {where}"] = Problem(detail, "see its warning in Hermes' logs")
     if role == "gateway":
         environment = Environment(home, variables)
-        status.settings = settings_of(environment, created_at)
+        status.settings = settings_of(_in_force(environment, destination), environment, created_at)
         status.export = _export(environment, destination)
         complaints: list[str] = []
         settings.read(environment.variables, home, complaints.append)
@@ -49,11 +49,20 @@ def take(
     return status
 
 
-def settings_of(environment: Environment, salt: float) -> dict[str, Setting]:
+def settings_of(variables: dict[str, str], environment: Environment, salt: float) -> dict[str, Setting]:
     return {
         name: Setting(masking.for_disk(name, value, environment), masking.fingerprint(value, salt))
-        for name, given in sorted(environment.variables.items())
+        for name, given in sorted(variables.items())
         if name.startswith("OTEL_") and (value := given.strip())
+    }
+
+
+def _in_force(environment: Environment, destination: Destination | None) -> dict[str, str]:
+    if destination is None or destination.own_sender is None:
+        return environment.variables
+    is_current, then = settings.is_read_for_each_run, destination.own_sender.variables
+    return {name: value for name, value in environment.variables.items() if is_current(name)} | {
+        name: value for name, value in then.items() if not is_current(name)
     }
 
 
@@ -61,11 +70,8 @@ def _export(environment: Environment, destination: Destination | None) -> Export
     if destination is None:  # no run has chosen one yet
         target = targets.target_for(environment, "traces")
         return Export(masking.address(target.url) if target else None)
-    from otel_hermes.otel.span_sender import SpanSender
-
-    exporter = dict(destination.processors).get("exporting")
-    if not isinstance(exporter, SpanSender):
-        return Export("the host's tracer provider" if exporter else None)
-    url, (delivered, waiting, dropped, failure) = exporter.target.url, exporter.progress()
+    if (sender := destination.own_sender) is None:
+        return Export(None if destination.exporter is None else "the host's tracer provider")
+    url, (delivered, waiting, dropped, failure) = sender.target.url, sender.progress()
     failure = failure and masking.redacted(masking.without_parts_of(url, failure), environment)
     return Export(masking.address(url), delivered, waiting, dropped, failure)

@@ -32,6 +32,14 @@ class Destination:
     #: By what a warning calls each.
     processors: tuple[tuple[str, SpanProcessor], ...] = ()
 
+    @property
+    def exporter(self) -> SpanProcessor | None:
+        return dict(self.processors).get("exporting")
+
+    @property
+    def own_sender(self) -> SpanSender | None:
+        return self.exporter if isinstance(self.exporter, SpanSender) else None
+
 
 def choose(environment: Environment, passed: Providers) -> Destination:
     """`passed` are those that were given to `instrument()`."""

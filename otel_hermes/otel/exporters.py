@@ -113,11 +113,11 @@ def _session_sending_only(headers: dict[str, str]) -> Any:
 
 
 def resource() -> Resource:
-    return _resource(os.getpid())
+    return _resource(os.getpid(), *map(os.environ.get, ("OTEL_SERVICE_NAME", "OTEL_RESOURCE_ATTRIBUTES")))
 
 
 @functools.lru_cache(maxsize=1)
-def _resource(_pid: int) -> Resource:
+def _resource(_pid: int, *_variables: str | None) -> Resource:
     """The standard variables decide. Without an instance id, processes overwrite each other's metrics."""
     detected = Resource.create()
     defaults = (

@@ -51,6 +51,10 @@ def positive_setting(name: str, default: int) -> int:
 class SpanSender(flushing.Sender, SpanProcessor):
     def __init__(self, target: Target) -> None:
         self.target = target
+        #: What the SDK saw, here and for the sampler. It does not read them again.
+        self.variables = {
+            name: value for name, value in os.environ.copy().items() if name.startswith("OTEL_")
+        }
         self._exporter = Exporter(target)
         self._builder = SpanBuilder()
         self._capacity = positive_setting("OTEL_BSP_MAX_QUEUE_SIZE", 10_000)

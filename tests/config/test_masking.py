@@ -43,3 +43,4 @@ def test_no_secret_in_an_address_survives(before, shape, scheme, after):
     url = scheme + shape.format(f"{before}S3CRET{after}")
     assert "S3CRET" not in masking.address(url)
     assert "S3CRET" not in masking.without_parts_of(url, f"no answer from {url}")
+    assert "S3CR" not in masking.without_parts_of(url, url[: url.index("S3CRET") + 5])

@@ -3,12 +3,15 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import urllib.request
 
 import msgspec
 import psutil
+import pytest
+from support.homes import RELEASE
 from support.servers import DONE, call, free_port, reply, wait_for
 
 from otel_hermes.hermes import status
@@ -21,7 +24,7 @@ def gateway(home, **variables):
     """A real one. `ask` gives it a prompt."""
     port = free_port()
     api = {"KEY": KEY, "PORT": port, "HOST": "127.0.0.1", "ENABLED": "true"}
-    variables |= {f"API_SERVER_{name}": value for name, value in api.items()}
+    (home.path / ".env").write_text("".join(f"API_SERVER_{name}={value}\n" for name, value in api.items()))
 
     def is_up():
         assert process.poll() is None, process.communicate()
@@ -84,9 +87,16 @@ def test_a_gateways_settings_points_and_exporter_until_it_dies(home, model, coll
         assert exported == f"ok to {collector.url}/v1/traces: 4 spans delivered, 0 waiting, 0 dropped"
 
         with_secrets = refusing.url.replace("//", "//me:hunter3@") + "/hunter4"
-        (home.path / ".env").write_text(f"OTEL_HERMES_ENDPOINT={with_secrets}\n")
+        (home.path / ".env").write_text(
+            f"OTEL_HERMES_ENDPOINT={with_secrets}\nOTEL_TRACES_SAMPLER=always_on\n"
+        )
         process.ask(model.script(DONE))
         wait_for(lambda: export().failure)
+        (home.path / ".env").write_text(
+            f"OTEL_HERMES_ENDPOINT={with_secrets}\nOTEL_TRACES_SAMPLER=always_off\n"
+        )
+        process.ask(model.script(DONE))
+        wait_for(lambda: export().waiting == 4)  # the old sampler is still in force
         with_a_daemon = """
             import acp_adapter
             acp_adapter.__path__.append(os.getcwd())
@@ -99,6 +109,7 @@ def test_a_gateways_settings_points_and_exporter_until_it_dies(home, model, coll
             said[-1].startswith(f"FAIL to {refusing.url}/[REDACTED]/v1/traces: 0 spans") and "401" in said[-1]
         )
         assert "FAIL OTEL_HERMES_LOG is unset, but this shell has it set to off" in said
+        assert "FAIL OTEL_TRACES_SAMPLER=always_on, but .env has it set to always_off" in said
         (file,) = (home.path / "otel-hermes-status").iterdir()
         assert file.stat().st_mode & 0o777 == 0o600
         assert not any(secret in file.read_text() for secret in ("hunter", KEY))
@@ -117,6 +128,23 @@ def test_a_gateway_that_started_before_the_plugin_was_enabled(home):
         printed = home.run("otel-hermes", "doctor", status=1).stdout
     assert f"FAIL gateway: pid {process.pid} is running, but the plugin is not loaded there" in printed
     assert "hermes gateway restart" in printed and "1 of" in printed
+
+
+@pytest.mark.skipif(RELEASE < (0, 19), reason="this gateway does not say which profiles it serves")
+def test_a_profile_that_the_default_gateway_serves(home):
+    (profile := home.path / "profiles" / "work").mkdir(parents=True)
+    shutil.copy(home.path / "config.yaml", profile)
+    home.configure(gateway={"multiplex_profiles": True})
+    with gateway(home) as process:
+        wait_for(lambda: "work" in (home.path / "gateway_state.json").read_text())
+        said = doctor(home, HERMES_HOME=profile)
+    assert f"pid {process.pid} " in said[0] and not any(each.startswith("FAIL") for each in said)
+
+
+def test_a_lock_that_cannot_be_opened_costs_no_other_check(home):
+    (home.path / "gateway.lock").mkdir()
+    (said,) = about_the_gateway(home.run("otel-hermes", "doctor", "--json"))
+    assert said.startswith("note Hermes cannot tell whether one is running: IsADirectoryError")
 
 
 def test_only_a_live_processs_own_file_counts(tmp_path):
