@@ -92,12 +92,12 @@ def _settings(report: Status, environment: Environment) -> Iterator[Finding]:
         else:
             # Where the gateway also runs this shell's chats, a variable that is set here reaches nothing.
             is_ignored = ours and installation.runs_chats_in_gateway()
-            fix = f"set it in {environment.home / '.env'}"
+            fix = f"set it in {environment.home / '.env'}, which both obey"
             yield Finding(
                 "FAIL" if is_ignored else "note",
                 "gateway setting",
                 f"{said}, but this shell has {_other(theirs, ours)}",
-                fix if ours else f"{fix}, or to be rid of it {_RESTART}",
+                fix,
             )
 
 
