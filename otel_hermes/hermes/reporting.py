@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from otel_hermes.base import guard
-from otel_hermes.config.home import hermes_home
 from otel_hermes.hermes import imports, profiles
 
 if TYPE_CHECKING:
@@ -57,9 +56,16 @@ def report_as(role: str) -> None:
     _start()
 
 
+def _own_home() -> Path:
+    """That of the process, whichever profile the current code runs in."""
+    from otel_hermes.config.home import hermes_home
+
+    return hermes_home()
+
+
 def is_gateway() -> bool:
     try:
-        return bool(json.loads((hermes_home() / "gateway.pid").read_bytes())["pid"] == os.getpid())
+        return bool(json.loads((_own_home() / "gateway.pid").read_bytes())["pid"] == os.getpid())
     except (OSError, ValueError, LookupError, TypeError):
         return False
 
@@ -87,7 +93,7 @@ def _report(stopped: threading.Event) -> None:
     with guard.Guard("reporting to `doctor`"):
         from otel_hermes.hermes import snapshot, status
 
-        _profiles.setdefault(hermes_home(), ({}, None))
+        _profiles.setdefault(_own_home(), ({}, None))
         homes: set[Path] = set()
         while not stopped.is_set():
             for home, (variables, destination) in _profiles.copy().items():
