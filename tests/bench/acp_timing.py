@@ -10,6 +10,7 @@ SCRIPT = """
     import asyncio, socket, time, types
     import acp
     from acp_adapter.server import HermesACPAgent
+    from otel_hermes import HermesInstrumentor
     from otel_hermes.hermes.acp import matching
     from otel_hermes.hermes.acp import store
     new_agent()
@@ -44,10 +45,17 @@ SCRIPT = """
                 timed.append(update.get("_meta", {}).get("hermes", {}).get("durationMs"))
             await replaying
 
-        began = time.process_time()
-        asyncio.run(replay())
+        def cpu_of_replay():
+            began = time.process_time()
+            asyncio.run(replay())
+            return time.process_time() - began
+
+        HermesInstrumentor().uninstrument()
+        bare = cpu_of_replay()
+        HermesInstrumentor().instrument()
+        took = cpu_of_replay()
         assert list(filter(None, timed)) == list(range(1, size + 1))
-        return time.process_time() - began, sorted(writes[-200:])[100]
+        return took, sorted(writes[-200:])[100], bare
 
     measure(200)
     print(json.dumps([measure(1000), measure(10_000)]))
@@ -56,8 +64,12 @@ SCRIPT = """
 
 def main(scratch):
     home = Home(scratch, "http://127.0.0.1:9")
-    (short, early), (long, late) = json.loads(home.python(SCRIPT).stdout)
-    judge(f"replay of 10,000 calls ({long:.2f} s) over 1,000 ({short:.2f} s)", long / short, 15)
+    (short, early, _), (long, late, bare) = json.loads(home.python(SCRIPT).stdout)
+    judge(
+        f"replay of 10,000 calls ({long:.2f} s; {bare:.2f} s bare) over 1,000 ({short:.2f} s)",
+        long / short,
+        15,
+    )
     judge(
         f"storing call 10,000 ({late * 1000:.2f} ms) over call 1,000 ({early * 1000:.2f} ms)",
         late / early,
