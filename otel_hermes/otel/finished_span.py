@@ -65,7 +65,12 @@ class FinishedSpan(ReadableSpan):
     dropped_attributes = dropped_events = dropped_links = 0
 
     def __init__(
-        self, opened: OpenSpan, record: Operation, environment: Environment, invented_name: bool = False
+        self,
+        opened: OpenSpan,
+        record: Operation,
+        environment: Environment,
+        invented_name: bool = False,
+        agent_name: str = "",
     ) -> None:
         self.opened = opened
         self.record = record
@@ -73,6 +78,8 @@ class FinishedSpan(ReadableSpan):
         self.environment = environment
         #: Whether the model made up the name in it.
         self.invented_name = invented_name
+        #: That of the run which it belongs to.
+        self.agent_name = agent_name
 
     @property
     def name(self) -> str:

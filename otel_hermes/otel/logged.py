@@ -13,7 +13,7 @@ from otel_hermes.config.environment import Environment
 from otel_hermes.config.targets import Target
 from otel_hermes.model.calls import LoggedCall
 from otel_hermes.model.kinds import Operation
-from otel_hermes.model.requests import ModelRequest
+from otel_hermes.model.requests import Request
 from otel_hermes.model.runs import FinishedRun
 from otel_hermes.otel.building import BATCH_BYTES, SpanBuilder, wire_size
 from otel_hermes.otel.exporters import Exporter
@@ -29,7 +29,7 @@ def send(
     batches: list[list[ReadableSpan]] = [[]]
     size = 0
     for record in records:
-        if isinstance(record, ModelRequest) and not environment.settings.model_spans:
+        if isinstance(record, Request) and not environment.settings.model_spans:
             continue
         if size >= BATCH_BYTES or len(batches[-1]) >= 512:
             batches.append([])

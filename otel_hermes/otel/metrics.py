@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.runs import FinishedRun, Totals, agent_name
+from otel_hermes.model.requests import AuxiliaryRequest, Request
+from otel_hermes.model.runs import Totals
+from otel_hermes.model.usage import Usage
 from otel_hermes.otel.attributes import encodable
 from otel_hermes.otel.finished_span import SCOPE, FinishedSpan
 
@@ -16,10 +18,20 @@ _UNKNOWN_TOOL = "_OTHER"
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write", "reasoning")
 
 
+class Spending(NamedTuple):
+    agent: str
+    model: str | None
+    task: str | None
+    counts: Usage | Totals
+    estimated_cost_usd: float | None
+
+
 class MetricRecorder(Protocol):
     """Takes small values and not spans, so that a queue of measurements keeps no content alive."""
 
     def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None: ...
+
+    def spending(self, spent: Spending) -> None: ...
 
     def run(self, agent: str, totals: Totals, error_type: str | None) -> None: ...
 
@@ -34,8 +46,18 @@ class MetricSpanProcessor(SpanProcessor):
         if isinstance(record := span.record, LoggedCall):
             name = _UNKNOWN_TOOL if span.invented_name else record.name
             self._recorder.tool(name, record.outcome or "", record.error_type, record.duration_ms)
-        elif isinstance(record, FinishedRun):
-            self._recorder.run(agent_name(record.start), record.end.metadata, record.end.error_type)
+        elif isinstance(record, Request):
+            task = record.task if isinstance(record, AuxiliaryRequest) else None
+            self._recorder.spending(
+                Spending(span.agent_name, record.model, task, record.usage, record.estimated_cost_usd)
+            )
+        else:
+            totals = record.end.metadata
+            if record.start.api_mode == "codex_app_server":  # its requests are Codex's own
+                self._recorder.spending(
+                    Spending(span.agent_name, totals.model, None, totals, totals.estimated_cost_usd)
+                )
+            self._recorder.run(span.agent_name, totals, record.end.error_type)
 
 
 def _label(text: str | None) -> str:
@@ -72,8 +94,13 @@ class Instruments:
         labels = {"gen_ai.request.model": _label(totals.model), "gen_ai.agent.name": agent}
         failure = {"error.type": error_type} if error_type else {}
         self._run_duration.record(totals.duration_seconds or 0, {**labels, **failure})
+
+    def spending(self, spent: Spending) -> None:
+        labels = {"gen_ai.request.model": _label(spent.model), "gen_ai.agent.name": spent.agent}
+        if spent.task:
+            labels["hermes.request.task"] = _label(spent.task)
         for token_type in _TOKEN_TYPES:
-            if (count := getattr(totals, f"{token_type}_tokens")) is not None:
+            if (count := getattr(spent.counts, f"{token_type}_tokens")) is not None:
                 self._tokens.add(count, {**labels, "gen_ai.token.type": token_type})
-        if totals.estimated_cost_usd is not None:
-            self._cost.add(totals.estimated_cost_usd, labels)
+        if spent.estimated_cost_usd is not None:
+            self._cost.add(spent.estimated_cost_usd, labels)

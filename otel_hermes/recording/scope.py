@@ -14,7 +14,7 @@ from otel_hermes.config.environment import Environment
 from otel_hermes.model.calls import FIRST_NESTED_SEQ
 from otel_hermes.model.fields import SpanType
 from otel_hermes.model.kinds import Operation
-from otel_hermes.model.runs import RunStart
+from otel_hermes.model.runs import RunStart, agent_name
 from otel_hermes.otel.destinations import Destination
 from otel_hermes.otel.finished_span import FinishedSpan
 from otel_hermes.otel.open_span import OpenSpan
@@ -63,7 +63,7 @@ class RunScope:
             self.environment = self.environment.refreshed()  # a tool may have added a secret
         except Exception as error:  # another thread changed a variable just then
             guard.fault("reading the environment", error)
-        span = FinishedSpan(opened, record, self.environment, invented_name)
+        span = FinishedSpan(opened, record, self.environment, invented_name, agent_name(self.start))
         _hand_over(span, self.keepers)
         return span
 
