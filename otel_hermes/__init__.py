@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from otel_hermes.instrumentor import HermesInstrumentor
     from otel_hermes.log.load import load_tool_log
     from otel_hermes.log.logger import ToolCallLogger
-    from otel_hermes.records import ContentSegment, RunMetadata, ToolCallResult, last_run
+    from otel_hermes.records import AuxiliaryUsage, ContentSegment, RunMetadata, ToolCallResult, last_run
     from otel_hermes.replaying import replay
 
 __all__ = [
+    "AuxiliaryUsage",
     "ContentSegment",
     "HermesInstrumentor",
     "RunMetadata",
@@ -33,6 +34,7 @@ __all__ = [
 
 _HOMES = {
     "__version__": "base.version",
+    "AuxiliaryUsage": "records",
     "ContentSegment": "records",
     "HermesInstrumentor": "instrumentor",
     "RunMetadata": "records",

@@ -41,13 +41,8 @@ class ToolCallResult(_Entry):
     span_id: str
 
 
-class RunMetadata(_Entry):
-    """One run's own totals, without its subagents. What is unknown is None."""
-
+class _Spending(_Entry):
     __slots__ = ()
-    model: str | None
-    provider: str | None
-    turns: int
     total_tokens: int | None
     input_tokens: int | None
     output_tokens: int | None
@@ -55,11 +50,31 @@ class RunMetadata(_Entry):
     cache_write_tokens: int | None
     reasoning_tokens: int | None
     estimated_cost_usd: float | None
+    billed_cost_usd: float | None
+
+
+class AuxiliaryUsage(_Spending):
+    """What one auxiliary request used, such as a compression or a title. What is unknown is None."""
+
+    __slots__ = ()
+    task: str
+    model: str | None
+    error_type: str | None
+
+
+class RunMetadata(_Spending):
+    """One run's own totals, without its subagents and its auxiliary requests. What is unknown is None."""
+
+    __slots__ = ()
+    model: str | None
+    provider: str | None
+    turns: int
     finish_reason: str | None
     duration_seconds: float
     run_id: str
     session_id: str | None
     trace_id: str
+    auxiliary: list[AuxiliaryUsage]
 
 
 class ContentSegment(_Entry):

@@ -14,6 +14,7 @@ import msgspec
 from otel_hermes.base.printable import one_line
 from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
 from otel_hermes.model.lines import as_logged
+from otel_hermes.model.usage import Spending
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,6 +25,7 @@ STYLES = {
     "success": "green",
     "stop": "green",
     "error": "bold red",
+    "empty": "bold red",
     "blocked": "yellow",
     "skipped": "dim",
     "retry": "magenta",
@@ -99,6 +101,15 @@ def duration(milliseconds: float | None) -> str:
 
 def money(dollars: float | None) -> str:
     return "-" if dollars is None else f"${dollars:,.4f}"
+
+
+def spending(spent: Spending) -> str:
+    facts = [
+        None if spent.total_tokens is None else f"{spent.total_tokens:,} tokens",
+        None if spent.estimated_cost_usd is None else money(spent.estimated_cost_usd),
+        None if spent.billed_cost_usd is None else f"billed {money(spent.billed_cost_usd)}",
+    ]
+    return "  ".join(filter(None, facts))
 
 
 def number(count: int | None) -> str:

@@ -42,10 +42,12 @@ def _as_json(found: LoggedRun) -> dict[str, Any]:
         "finish_reason": found.status,
         "start": as_logged(found.start),
         "requests": [as_logged(each) for each in found.requests],
+        "auxiliary": [as_logged(each) for each in found.auxiliary],
         "calls": [as_logged(each) for each in found.calls],
         "unfinished": [as_logged(each) for each in found.unfinished()],
         "subagents": [_as_json(each) for each in found.subagents],
         "end": found.end and as_logged(found.end),
+        "total": found.spent_in_all(),
     }
 
 

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 
 from otel_hermes.cli import output, selecting
 from otel_hermes.cli.output import text
+from otel_hermes.model.usage import Spending
 from otel_hermes.query.stats import Stats, gather
+
+#: A name, the counts that only this table has, and what was spent.
+_Row = tuple[str, tuple[int | None, ...], Spending]
 
 
 def run(options: argparse.Namespace) -> int:
@@ -33,11 +38,22 @@ def _print(stats: Stats) -> None:
         table.add_row(text(tool.tool[:48]), text(f"{tool.count:,}"), text(f"{tool.errors:,}"), rate, *times)
     console.print(table)
     if stats.models:
-        numbers = ("runs", "input", "output", "cached", "cost")
-        table = output.table("model", *numbers, right=numbers)
-        for model in stats.models:
-            counts = (model.runs, model.input_tokens, model.output_tokens, model.cache_read_tokens)
-            cost = text(output.money(model.estimated_cost_usd))
-            table.add_row(text(model.model[:48]), *(text(output.number(each)) for each in counts), cost)
-        console.print()
-        console.print(table)
+        models = [(row.model, (row.runs,), row) for row in stats.models]
+        tasks = [(row.task, (row.requests, row.errors), row) for row in stats.tasks]
+        billed = stats.total.billed_cost_usd is not None
+        _print_spending(("model", "runs"), [*models, ("total", (None,), stats.total)], billed)
+        if tasks:
+            _print_spending(("of which", "requests", "errors"), tasks, billed)
+
+
+def _print_spending(headings: tuple[str, ...], rows: Sequence[_Row], billed: bool) -> None:
+    numbers = (*headings[1:], "input", "output", "cached", "cost", *["billed"] * billed)
+    table = output.table(headings[0], *numbers, right=numbers)
+    for name, counts, spent in rows:
+        tokens = map(output.number, (spent.input_tokens, spent.output_tokens, spent.cache_read_tokens))
+        costs = map(output.money, (spent.estimated_cost_usd, *[spent.billed_cost_usd] * billed))
+        own = ("" if count is None else f"{count:,}" for count in counts)
+        table.add_row(*map(text, (name[:48], *own, *tokens, *costs)))
+    console = output.console()
+    console.print()
+    console.print(table)

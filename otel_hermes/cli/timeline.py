@@ -9,7 +9,9 @@ from rich.console import Console
 from otel_hermes.cli import output
 from otel_hermes.cli.output import text
 from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
+from otel_hermes.model.requests import AuxiliaryRequest
 from otel_hermes.model.runs import Totals
+from otel_hermes.model.usage import Spending
 from otel_hermes.query.runs import LoggedRun
 from otel_hermes.query.steps import Step, steps
 
@@ -30,8 +32,7 @@ def draw(run: LoggedRun, console: Console) -> None:
         output.clock(start.started_at),
         totals.model or start.model,
         output.duration(run.duration_ms) if run.end else None,
-        None if totals.total_tokens is None else f"{totals.total_tokens:,} tokens",
-        None if totals.estimated_cost_usd is None else output.money(totals.estimated_cost_usd),
+        output.spending(totals),
     ]
     ids = {
         "session": start.session_id,
@@ -44,6 +45,9 @@ def draw(run: LoggedRun, console: Console) -> None:
         text(f"run {run.run_id}  ", "bold") + status + text("  " + "  ".join(filter(None, facts))),
         soft_wrap=True,
     )
+    if (in_all := output.spending(run.spent_in_all())) != output.spending(totals):
+        label = "with subagents and auxiliary requests" if run.end else "so far"
+        console.print(text(f"{label}: {in_all}"), soft_wrap=True)
     if named := "  ".join(f"{label} {value}" for label, value in ids.items() if value):
         console.print(text(named, "dim"), soft_wrap=True)
     _say(console, "prompt", start.prompt)
@@ -99,4 +103,9 @@ def _row(depth: int, step: Step) -> _Row:
         name, prompt = f"subagent {output.short_id(step.run_id)}", (step.start.prompt or "")[:200]
         return _Row(depth, "", name, step.status or "", step.start.started_at, step.duration_ms, prompt)
     outcome, detail = "error" if step.error_type else "", (step.error or step.text or "")[:200]
-    return _Row(depth, "", "model", outcome, step.started_at, step.duration_ms, detail)
+    if not isinstance(step, AuxiliaryRequest):
+        return _Row(depth, "", "model", outcome, step.started_at, step.duration_ms, detail)
+    spent = Spending()
+    spent.add(step.usage, step.estimated_cost_usd, step.billed_cost_usd)
+    detail = "  ".join(filter(None, [step.model, output.spending(spent), detail]))
+    return _Row(depth, "", step.task, outcome, step.started_at, step.duration_ms, detail)

@@ -66,7 +66,7 @@ def _patch_points() -> Iterator[Finding]:
 
     serves_acp = installation.can_serve_acp()
     reported: set[str] = set()
-    for place in points.needed(acp=serves_acp, replay=True):
+    for place in points.needed(spending=True, acp=serves_acp, replay=True):
         if reported.issuperset(place.targets):  # replay seals some of what recording observes
             continue
         reported.update(place.targets)

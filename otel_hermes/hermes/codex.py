@@ -10,6 +10,7 @@ from otel_hermes.hermes import text, usage
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import RUN
 from otel_hermes.model.calls import LoggedCall
+from otel_hermes.model.usage import Usage
 from otel_hermes.recording.calls import OpenCall, Verdict
 from otel_hermes.recording.run import Run
 
@@ -83,5 +84,4 @@ def count_usage(run: Run, result: dict[str, Any]) -> None:
                 (counts.input_tokens or 0) - (summed - reported),
                 reported,
             )
-        run.add_usage(counts)
-    run.end.metadata.estimated_cost_usd = result.get("estimated_cost_usd")
+    run.end.metadata.add(counts or Usage(), result.get("estimated_cost_usd"), None)

@@ -7,8 +7,10 @@ exactly once, and its result or exception comes out as it is, whatever our obser
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 from otel_hermes.base import guard
@@ -32,6 +34,8 @@ class Place:
     lost_without: str
     #: Whether this Hermes needs it at all.
     applies: Callable[[], bool] = field(default=lambda: True, kw_only=True)
+    #: Whether other modules hold it under its own name, from `from ... import`.
+    imported_by_name: bool = field(default=False, kw_only=True)
 
     @property
     def module(self) -> str:
@@ -52,6 +56,7 @@ class _Patch:
     owner: Any
     attribute: str
     inherited: bool
+    imported_by_name: bool
     wrapper: Any = None
     live: bool = True
 
@@ -94,11 +99,20 @@ def apply(place: Place, before: Before | AsyncBefore) -> None:
         return
     owner, attribute = found
     original = inspect.getattr_static(owner, attribute)
-    patch = _Patch(place.name, before, owner, attribute, inherited=attribute not in vars(owner))
+    patch = _Patch(place.name, before, owner, attribute, attribute not in vars(owner), place.imported_by_name)
     wrap = _wrap_coroutine if inspect.iscoroutinefunction(original) else _wrap_function
     patch.wrapper = wrapt.FunctionWrapper(original, wrap(patch))
     if _patches.setdefault(place.name, patch) is patch:  # else another thread was quicker
         setattr(owner, attribute, patch.wrapper)
+        if patch.imported_by_name:
+            _rebind(attribute, original, patch.wrapper)
+
+
+def _rebind(name: str, old: Any, new: Any) -> None:
+    for module in sys.modules.copy().values():
+        # Any attribute of a module of another type may set off a lazy import.
+        if type(module) is ModuleType and module.__dict__.get(name) is old:
+            module.__dict__[name] = new
 
 
 def is_applied(place: Place) -> bool:
@@ -115,6 +129,8 @@ def remove_all() -> None:
     while _patches:
         _, patch = _patches.popitem()
         patch.live = False
+        if patch.imported_by_name:
+            _rebind(patch.attribute, patch.wrapper, patch.wrapper.__wrapped__)
         if vars(patch.owner).get(patch.attribute) is not patch.wrapper:
             continue
         if patch.inherited:
@@ -172,9 +188,13 @@ def _wrap_coroutine(patch: _Patch) -> Callable[..., Any]:
             with guard.Guard(f"the {patch.name} wrapper"):
                 after = await begun
         try:
-            return await wrapped(*args, **kwargs)
-        finally:
+            result = await wrapped(*args, **kwargs)
+        except BaseException as error:
             if after:
-                _end(patch.name, after, None, None)
+                _end(patch.name, after, None, error)
+            raise
+        if after:
+            _end(patch.name, after, result, None)
+        return result
 
     return wrapper

@@ -7,7 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from otel_hermes.base import guard
-from otel_hermes.hermes import codex, installation, patching, requests, runs, tools, trigger
+from otel_hermes.hermes import (
+    attempts,
+    auxiliary,
+    codex,
+    installation,
+    patching,
+    pricing,
+    requests,
+    runs,
+    summary,
+    tools,
+    trigger,
+)
 from otel_hermes.hermes.acp import frames, timing
 from otel_hermes.hermes.patching import Before, Place, Point
 from otel_hermes.otel import flushing
@@ -35,13 +47,13 @@ CORE = (
         "request",
         (f"{_AGENT}._interruptible_api_call",),
         "requests that are not streamed have no span and no tokens, and their rejected calls are lost",
-        requests.request,
+        attempts.request,
     ),
     Point(
         "streamed request",
         (f"{_AGENT}._interruptible_streaming_api_call",),
         "streamed requests have no span and no tokens, and their rejected calls are lost",
-        requests.request,
+        attempts.request,
     ),
     Point(
         "kept response",
@@ -105,6 +117,87 @@ CORE = (
     ),
     # `hermes -z`, the gateway, the TUI and forked workers all end this way, each from its own function.
     Point("hard exit", ("os:_exit",), "the last spans of `hermes -z` and the gateway are lost", _hard_exit),
+)
+
+
+def _if_present(name: str, target: str, lost_without: str, before: Before) -> Point:
+    """A point that older releases do not have."""
+    return Point(name, (target,), lost_without, before, applies=lambda: bool(patching.locate(target)))
+
+
+_HELPERS = "agent.chat_completion_helpers"
+_AUXILIARY = "agent.auxiliary_client"
+_ONE_ATTEMPT = "the attempts that Hermes repeats inside its stream reader count as one"
+
+#: These find the requests that the two request points miss. Replay works without them.
+REQUESTS = (
+    Point(
+        "failed stream",
+        (f"{_HELPERS}:_StreamingCall._handle_stream_error", f"{_AGENT}._emit_stream_drop"),
+        _ONE_ATTEMPT,
+        attempts.stream_failed,
+    ),
+    Point(
+        "chat client",
+        (f"{_AGENT}._create_request_openai_client",),
+        "the time of a repeated attempt includes the pause before it",
+        attempts.client_built,
+    ),
+    _if_present(
+        "Anthropic client",
+        f"{_AGENT}._create_request_anthropic_client",
+        "the time of a repeated attempt includes the pause before it",
+        attempts.client_built,
+    ),
+    Point("Responses stream", (f"{_AGENT}._run_codex_stream",), _ONE_ATTEMPT, attempts.responses_stream),
+    Point(
+        "Responses events",
+        ("agent.codex_runtime:_consume_codex_event_stream",),
+        _ONE_ATTEMPT,
+        attempts.responses_events,
+    ),
+    Point(
+        "started call",
+        (f"{_AGENT}._fire_tool_gen_started",),
+        "a call that a broken stream cuts is not recorded",
+        attempts.call_started,
+    ),
+    Point(
+        "summary",
+        (f"{_AGENT}._handle_max_iterations",),
+        "the summary at the iteration limit is not counted",
+        summary.summary,
+        applies=lambda: not patching.locate(f"{_HELPERS}:_chat_summary_attempt"),
+    ),
+    Point(
+        "auxiliary request",
+        (f"{_AUXILIARY}:call_llm",),
+        "compression, titles, approvals and advisors are not counted",
+        auxiliary.request,
+        imported_by_name=True,
+    ),
+    Point(
+        "async auxiliary request",
+        (f"{_AUXILIARY}:async_call_llm",),
+        "vision requests are not counted",
+        auxiliary.request,
+        imported_by_name=True,
+    ),
+    Point(
+        "auxiliary route",
+        (f"{_AUXILIARY}:_build_call_kwargs",),
+        "auxiliary requests may have no model and no cost",
+        auxiliary.routed,
+    ),
+    Point(
+        "title", ("agent.title_generator:auto_title_session",), "titles may not be counted", auxiliary.title
+    ),
+    _if_present(
+        "mixture of agents",
+        "agent.moa_loop:MoAChatCompletions.create",
+        "advisors may not be counted",
+        auxiliary.mixture,
+    ),
 )
 
 
@@ -181,14 +274,20 @@ REPLAY_SEALS = (
 REPLAY = (REPLAY_EXECUTOR, REPLAY_REVIEW, *REPLAY_SEALS)
 
 
-def needed(*, acp: bool = False, replay: bool = False) -> list[Place]:
-    """The places that this Hermes must have for recording, and if asked for ACP timing or for replay."""
-    places = (trigger.FIRST_AGENT, *CORE, *(ACP_SDK + ACP if acp else ()), *(REPLAY if replay else ()))
+def needed(*, spending: bool = False, acp: bool = False, replay: bool = False) -> list[Place]:
+    """The places that this Hermes must have for recording runs and calls, and for what else is asked for."""
+    places = (
+        trigger.FIRST_AGENT,
+        *CORE,
+        *((*REQUESTS, pricing.PRICES) if spending else ()),
+        *(ACP_SDK + ACP if acp else ()),
+        *(REPLAY if replay else ()),
+    )
     return [place for place in places if place.applies()]
 
 
 def install() -> None:
-    _apply(CORE)
+    _apply(CORE + REQUESTS)
     with guard.Guard("preparing the first run"):
         runs.prepare()
 

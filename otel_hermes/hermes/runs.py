@@ -96,7 +96,9 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
             if context.listener:
                 with guard.Guard("ACP timing"):
                     context.listener.run_ended()
-            context.agent = context.turn = context.messages = context.listener = None
+            context.agent = context.turn = context.messages = context.listener = context.request = None
+        if start.kind == "user" and (session_id := text.attribute(agent, "session_id")):
+            state.remember_as_latest(context, agent, session_id)
         if keys is None:
             return
         records.remember(agent, keys)
@@ -119,8 +121,8 @@ def subagent(_instance: Any, _args: tuple[Any, ...], _kwargs: dict[str, Any]) ->
 
 
 def compression(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    if (context := state.context_of(agent)) is None:
-        return None
+    if (context := state.context_of(agent)) is None:  # the user asked for it, between runs
+        return state.enter(state.latest_in(text.attribute(agent, "session_id")))
     context.messages = argument(args, kwargs, 0, "messages")
     requests.close_turn(context, CloseReason.NEXT_REQUEST)
 
@@ -198,7 +200,7 @@ def _finish(
         requests.close_turn(context, close_reasons.get(reason or "", CloseReason.END))
         if getattr(agent, "api_mode", None) == "codex_app_server":
             codex.count_usage(context.run, result)
-    if reason != "interrupted" and (error or reason == "error" or result.get("error")):
+    if reason != "interrupted" and (error or reason in ("error", "empty") or result.get("error")):
         end.error_type = type(error).__name__ if error else reason
         end.error = guard.describe(error) if error else text.of_content(result.get("error")) or None
     if (answer := result.get("final_response")) is not None:
@@ -226,6 +228,8 @@ def _finish_reason(result: dict[str, Any], error: BaseException | None, models_o
         return "guardrail"
     if exit_reason.startswith(("max_iterations", "budget_exhausted")):
         return "max_iterations"
+    if exit_reason.startswith("empty_response"):
+        return "empty"
     if result.get("failed") or not result.get("completed", True) or "error" in exit_reason.partition("(")[0]:
         return models_own if models_own in ("length", "content_filter") else "error"
     return models_own or "stop"

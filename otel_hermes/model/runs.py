@@ -3,8 +3,8 @@
 from typing import Annotated, Any, ClassVar
 
 from msgspec import Struct, field
+from msgspec.structs import asdict
 
-from otel_hermes.model import usage
 from otel_hermes.model.fields import (
     ERROR,
     ID_BYTES,
@@ -16,6 +16,7 @@ from otel_hermes.model.fields import (
     SpanType,
 )
 from otel_hermes.model.lines import Line
+from otel_hermes.model.usage import Spending
 
 
 def agent_name(start: "RunStart") -> str:
@@ -36,6 +37,10 @@ def _output_messages(end: "RunEnd") -> list[dict[str, Any]] | None:
 
 def _total_tokens(totals: "Totals") -> int | str:
     return "" if totals.total_tokens is None else totals.total_tokens
+
+
+def _auxiliary(totals: "Totals") -> list[dict[str, Any]]:
+    return [asdict(each) for each in totals.auxiliary]
 
 
 class RunStart(Line, kw_only=True):
@@ -68,7 +73,15 @@ class RunStart(Line, kw_only=True):
     parent_span_id: Annotated[str | None, OURS] = None
 
 
-class Totals(Struct, kw_only=True):
+class AuxiliaryUse(Spending, kw_only=True):
+    """What one auxiliary request used."""
+
+    task: Annotated[str, LOOKUP_KEY] = ""
+    model: Annotated[str | None, LOOKUP_KEY] = None
+    error_type: Annotated[str | None, OURS] = None
+
+
+class Totals(Spending, kw_only=True):
     """As things stood at the end of the run."""
 
     model: Annotated[str | None, LOOKUP_KEY, Attribute("gen_ai.request.model", max_bytes=NAME_BYTES)] = None
@@ -77,12 +90,8 @@ class Totals(Struct, kw_only=True):
     total_tokens: Annotated[
         int | None, Attribute("hermes.run.total_tokens", _total_tokens, exported=False)
     ] = None
-    input_tokens: usage.InputTokens = None
-    output_tokens: usage.OutputTokens = None
-    cache_read_tokens: usage.CacheReadTokens = None
-    cache_write_tokens: usage.CacheWriteTokens = None
-    reasoning_tokens: usage.ReasoningTokens = None
     estimated_cost_usd: Annotated[float | None, Attribute("hermes.run.cost_usd")] = None
+    billed_cost_usd: Annotated[float | None, Attribute("hermes.run.billed_cost_usd")] = None
     finish_reason: Annotated[str | None, LOOKUP_KEY, Attribute("hermes.run.finish_reason")] = None
     duration_seconds: float | None = None
     run_id: Annotated[str | None, OURS] = None
@@ -93,6 +102,10 @@ class Totals(Struct, kw_only=True):
         Attribute("hermes.run.last_session_id", lambda totals: totals.session_id or "", exported=False),
     ] = None
     trace_id: Annotated[str | None, OURS] = None
+    #: Those that ended within the run. They are not in the counts above.
+    auxiliary: Annotated[
+        list[AuxiliaryUse], Attribute("hermes.run.auxiliary", _auxiliary, exported=False)
+    ] = field(default_factory=list)
 
 
 class RunEnd(Line, kw_only=True):

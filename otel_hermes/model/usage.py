@@ -1,4 +1,4 @@
-"""Token counts, of one request or of a whole run. What the provider did not report is None."""
+"""Tokens and cost, of one request or of many. What the provider did not report is None."""
 
 from typing import Annotated
 
@@ -21,3 +21,25 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     cache_read_tokens: CacheReadTokens = None
     cache_write_tokens: CacheWriteTokens = None
     reasoning_tokens: ReasoningTokens = None
+
+
+class Spending(Struct, kw_only=True):
+    """A sum of requests. Each field is the sum of those that it is known for."""
+
+    total_tokens: int | None = None
+    input_tokens: InputTokens = None
+    output_tokens: OutputTokens = None
+    cache_read_tokens: CacheReadTokens = None
+    cache_write_tokens: CacheWriteTokens = None
+    reasoning_tokens: ReasoningTokens = None
+    estimated_cost_usd: float | None = None
+    billed_cost_usd: float | None = None
+
+    def add(self, counts: "Usage | Spending", estimated_usd: float | None, billed_usd: float | None) -> None:
+        for name in Usage.__struct_fields__:
+            if (count := getattr(counts, name)) is not None:
+                setattr(self, name, (getattr(self, name) or 0) + count)
+        if estimated_usd is not None:
+            self.estimated_cost_usd = round((self.estimated_cost_usd or 0.0) + estimated_usd, 10)
+        if billed_usd is not None:
+            self.billed_cost_usd = round((self.billed_cost_usd or 0.0) + billed_usd, 10)

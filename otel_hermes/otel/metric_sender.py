@@ -15,7 +15,7 @@ from otel_hermes.config.targets import Target
 from otel_hermes.model.runs import Totals
 from otel_hermes.otel import flushing
 from otel_hermes.otel.exporters import Exporter, resource
-from otel_hermes.otel.metrics import Instruments, Spending
+from otel_hermes.otel.metrics import Instruments, Spent
 from otel_hermes.otel.span_sender import positive_setting
 
 
@@ -34,7 +34,7 @@ class MetricSender(flushing.Sender):
     def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None:
         self._measured.append((self._instruments.tool, (name, outcome, error_type, duration_ms)))
 
-    def spending(self, spent: Spending) -> None:
+    def spending(self, spent: Spent) -> None:
         self._measured.append((self._instruments.spending, (spent,)))
 
     def run(self, agent: str, totals: Totals, error_type: str | None) -> None:

@@ -18,7 +18,7 @@ _UNKNOWN_TOOL = "_OTHER"
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write", "reasoning")
 
 
-class Spending(NamedTuple):
+class Spent(NamedTuple):
     agent: str
     model: str | None
     task: str | None
@@ -31,7 +31,7 @@ class MetricRecorder(Protocol):
 
     def tool(self, name: str, outcome: str, error_type: str | None, duration_ms: float | None) -> None: ...
 
-    def spending(self, spent: Spending) -> None: ...
+    def spending(self, spent: Spent) -> None: ...
 
     def run(self, agent: str, totals: Totals, error_type: str | None) -> None: ...
 
@@ -49,13 +49,13 @@ class MetricSpanProcessor(SpanProcessor):
         elif isinstance(record, Request):
             task = record.task if isinstance(record, AuxiliaryRequest) else None
             self._recorder.spending(
-                Spending(span.agent_name, record.model, task, record.usage, record.estimated_cost_usd)
+                Spent(span.agent_name, record.model, task, record.usage, record.estimated_cost_usd)
             )
         else:
             totals = record.end.metadata
             if record.start.api_mode == "codex_app_server":  # its requests are Codex's own
                 self._recorder.spending(
-                    Spending(span.agent_name, totals.model, None, totals, totals.estimated_cost_usd)
+                    Spent(span.agent_name, totals.model, None, totals, totals.estimated_cost_usd)
                 )
             self._recorder.run(span.agent_name, totals, record.end.error_type)
 
@@ -95,7 +95,7 @@ class Instruments:
         failure = {"error.type": error_type} if error_type else {}
         self._run_duration.record(totals.duration_seconds or 0, {**labels, **failure})
 
-    def spending(self, spent: Spending) -> None:
+    def spending(self, spent: Spent) -> None:
         labels = {"gen_ai.request.model": _label(spent.model), "gen_ai.agent.name": spent.agent}
         if spent.task:
             labels["hermes.request.task"] = _label(spent.task)

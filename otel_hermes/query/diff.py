@@ -79,8 +79,9 @@ class Comparison:
 
 def compare(a: LoggedRun, b: LoggedRun) -> Comparison:
     # A replay answers `execute_code` from the log, so it has none of the calls made from inside.
-    nested = not a.start.replay_of and not b.start.replay_of
-    left, right = _in_order(a, nested), _in_order(b, nested)
+    # Nor do its streams break.
+    both_real = not a.start.replay_of and not b.start.replay_of
+    left, right = _in_order(a, both_real), _in_order(b, both_real)
     result = Comparison(a.run_id, b.run_id, len(left))
     unknown = {name for call in (*left, *right) for name in call.omitted}
     for one, other in _align(left, right, "args" not in unknown):
@@ -112,12 +113,14 @@ def _answers_compare(a: LoggedRun, b: LoggedRun) -> bool:
     return not withheld and not (a.cut_short and b.start.replay_of == a.run_id)
 
 
-def _in_order(run: LoggedRun, nested: bool) -> list[LoggedCall]:
+def _in_order(run: LoggedRun, every_call: bool) -> list[LoggedCall]:
     def place(call: LoggedCall) -> tuple[int, int]:
         parent = call.meta.get("parent_seq")
         return parent if type(parent) is int else call.meta["seq"], call.meta["seq"]
 
-    return sorted([*(run.calls if nested else run.own_calls()), *run.unfinished()], key=place)
+    cut = run.cut_seqs()
+    calls = run.calls if every_call else [call for call in run.own_calls() if call.meta["seq"] not in cut]
+    return sorted([*calls, *run.unfinished()], key=place)
 
 
 def _align(

@@ -11,8 +11,9 @@ from otel_hermes.log import layout
 from otel_hermes.log.source import DayFiles, Source
 from otel_hermes.model.calls import LoggedCall, time_of
 from otel_hermes.model.kinds import RunLine
-from otel_hermes.model.requests import ModelRequest
+from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest, Request
 from otel_hermes.model.runs import RunEnd, RunStart
+from otel_hermes.model.usage import Spending
 
 
 @dataclass
@@ -21,6 +22,7 @@ class LoggedRun:
     #: False if `start` had to be made up: its line is damaged, or the calls came from `ToolCallLogger`.
     has_start: bool = True
     requests: list[ModelRequest] = field(default_factory=list)
+    auxiliary: list[AuxiliaryRequest] = field(default_factory=list)
     #: In the order asked; calls made from inside other calls come last.
     calls: list[LoggedCall] = field(default_factory=list)
     end: RunEnd | None = None
@@ -51,6 +53,11 @@ class LoggedRun:
 
     def own_calls(self) -> list[LoggedCall]:
         return [call for call in self.calls if call.meta.get("parent_seq") is None]
+
+    def cut_seqs(self) -> set[int]:
+        """The calls in the middle of which a stream broke off."""
+        failed = (request for request in self.requests if request.error_type)
+        return {call.seq for request in failed for call in request.calls if not call.arguments}
 
     def unfinished(self) -> list[LoggedCall]:
         """Stand-ins for the calls that the model asked for and that have no line.
@@ -88,8 +95,21 @@ class LoggedRun:
         for child in self.subagents:
             yield from child.with_subagents()
 
+    def spent_in_all(self) -> Spending:
+        """With its auxiliary requests and its subagents."""
+        spent = Spending()
+        for run in self.with_subagents():
+            requests: list[Request] = [each for each in run.auxiliary if not (run.end and each.for_answer)]
+            if run.end:
+                totals = run.end.metadata
+                spent.add(totals, totals.estimated_cost_usd, totals.billed_cost_usd)
+            for request in requests if run.end else [*requests, *run.requests]:
+                spent.add(request.usage, request.estimated_cost_usd, request.billed_cost_usd)
+        return spent
+
     def last_seen(self) -> float:
-        lines: list[LoggedCall | ModelRequest | RunEnd | None] = [*self.calls, *self.requests, self.end]
+        lines: list[LoggedCall | Request | RunEnd | None] = [*self.calls, *self.requests, self.end]
+        lines += self.auxiliary
         return max([self.start.started_at, *(line.ended_at or 0.0 for line in lines if line)])
 
 
@@ -101,6 +121,8 @@ def assemble(lines: Iterable[RunLine | LoggedCall], runs: dict[str, LoggedRun]) 
             run.start, run.has_start = line, True
         elif isinstance(line, ModelRequest):
             run.requests.append(line)
+        elif isinstance(line, AuxiliaryRequest):
+            run.auxiliary.append(line)
         elif isinstance(line, RunEnd):
             run.end = line
         elif isinstance(line, LoggedCall):

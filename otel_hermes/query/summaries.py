@@ -34,6 +34,7 @@ class RunSummary(Struct, kw_only=True):
     errors: int
     total_tokens: int | None
     estimated_cost_usd: float | None
+    billed_cost_usd: float | None
 
 
 def summarize_runs(source: Source, wanted: RunFilter) -> Iterator[RunSummary]:
@@ -84,4 +85,5 @@ def _summary(run: LoggedRun, totals: Totals, outcomes: Mapping[str, int]) -> Run
         errors=outcomes.get("error", 0),
         total_tokens=totals.total_tokens,
         estimated_cost_usd=totals.estimated_cost_usd,
+        billed_cost_usd=totals.billed_cost_usd,
     )

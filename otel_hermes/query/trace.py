@@ -16,6 +16,7 @@ def operations(root: LoggedRun) -> Iterator[Operation]:
     for run in root.with_subagents():
         yield FinishedRun(run.start, run.end or _unfinished_end(run))
         yield from run.requests
+        yield from run.auxiliary
         yield from run.calls
         yield from _unfinished_calls(run)
 
@@ -36,6 +37,7 @@ def _unfinished_calls(run: LoggedRun) -> Iterator[LoggedCall]:
     """Calls with no line. Their span ids are on record only where a child names its parent."""
     named = {call.meta.get("parent_seq"): call.meta.get("parent_span_id") for call in run.calls}
     named |= {child.start.parent_seq: child.start.parent_span_id for child in run.subagents}
+    named |= {request.parent_seq: request.parent_span_id for request in run.auxiliary}
     for call in run.unfinished():
         seq = call.meta["seq"]
         span_id = named.get(seq) or f"{(int(run.start.span_id or '0', 16) + seq + 1) % 2**64:016x}"

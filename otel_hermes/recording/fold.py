@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from otel_hermes.base.times import rfc3339
 from otel_hermes.content.arguments import clone
-from otel_hermes.records import RunMetadata, ToolCallResult
+from otel_hermes.records import AuxiliaryUsage, RunMetadata, ToolCallResult
 
 
 class FoldedRun(NamedTuple):
@@ -78,9 +78,11 @@ def _metadata(span: ReadableSpan, get: Callable[..., Any]) -> RunMetadata:
         cache_write_tokens=get("gen_ai.usage.cache_write.input_tokens"),
         reasoning_tokens=get("gen_ai.usage.reasoning.output_tokens"),
         estimated_cost_usd=get("hermes.run.cost_usd"),
+        billed_cost_usd=get("hermes.run.billed_cost_usd"),
         finish_reason=get("hermes.run.finish_reason"),
         duration_seconds=((span.end_time or 0) - (span.start_time or 0)) // 1000 / 1e6,
         run_id=get("hermes.run.id"),
         session_id=session_id or None,
         trace_id=f"{span.context.trace_id:032x}",
+        auxiliary=[AuxiliaryUsage(each) for each in get("hermes.run.auxiliary", ())],
     )

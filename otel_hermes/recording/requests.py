@@ -1,46 +1,49 @@
-"""A model request in flight."""
+"""An attempt at a request, in flight."""
 
 from __future__ import annotations
 
 from time import perf_counter_ns as now
+from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from otel_hermes.model.requests import ModelRequest
+from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest
+from otel_hermes.otel.finished_span import FinishedSpan
 from otel_hermes.otel.open_span import OpenSpan
 from otel_hermes.otel.openers import UNTRACED
 from otel_hermes.recording.clock import milliseconds
 from otel_hermes.recording.scope import RunScope
 
+Record = TypeVar("Record", ModelRequest, AuxiliaryRequest)
 
-class OpenRequest:
-    def __init__(self, scope: RunScope, parent: OpenSpan, model: str, provider: str | None) -> None:
+
+class OpenRequest(Generic[Record]):
+    def __init__(
+        self, kind: type[Record], scope: RunScope, parent: OpenSpan, model: str, started: int
+    ) -> None:
         self._scope = scope
-        self._started = now()
+        self._started = started
         if scope.environment.settings.model_spans:
-            self.span = scope.open(ModelRequest.span_type, model, self._started, parent)
+            self.span = scope.open(kind.span_type, model, started, parent)
         else:
-            self.span = UNTRACED.open(ModelRequest.span_type, model, 0, parent)
+            self.span = UNTRACED.open(kind.span_type, model, 0, parent)
             self.span.sampled = False
-        #: The caller adds what the provider's answer, or its failure, decides.
-        self.record = ModelRequest(
+        #: The caller adds where it went, and what the provider's answer, or its failure, decides.
+        self.record: Record = kind(
             run_id=scope.start.run_id,
             started_at=0.0,
             ended_at=0.0,
-            model=model,
-            provider=provider,
             trace_id=scope.start.trace_id,
             span_id=self.span.span_id,
             parent_span_id=parent.span_id,
         )
 
-    def note_chunk(self) -> None:
+    def note_chunk(self: OpenRequest[ModelRequest]) -> None:
         if self.record.first_chunk_ms is None:
             self.record.first_chunk_ms = milliseconds(now() - self._started)
 
-    def finish(self, ended: int) -> None:
+    def keep(self, ended: int) -> FinishedSpan:
+        """As `RunScope.keep`."""
         scope, record = self._scope, replace(self.record)  # a stream's thread may still note a chunk
         record.started_at, record.ended_at, record.duration_ms = scope.clock.interval(self._started, ended)
-        with scope.lock:
-            finished = scope.keep(self.span, record)
-        scope.send(finished)
+        return scope.keep(self.span, record)

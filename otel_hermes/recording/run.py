@@ -9,10 +9,11 @@ from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_hermes.config.environment import Environment
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.runs import FinishedRun, RunEnd, RunStart, agent_name
-from otel_hermes.model.usage import Usage
+from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest
+from otel_hermes.model.runs import AuxiliaryUse, FinishedRun, RunEnd, RunStart, agent_name
+from otel_hermes.model.usage import Spending
 from otel_hermes.otel.destinations import Destination
-from otel_hermes.otel.open_span import new_id
+from otel_hermes.otel.open_span import OpenSpan, new_id
 from otel_hermes.recording.at_run_end import AtRunEnd
 from otel_hermes.recording.calls import OpenCall
 from otel_hermes.recording.clock import Clock
@@ -61,20 +62,31 @@ class Run:
         """It gets each span after the fold and the log, and before metrics and export."""
         self.scope.senders.insert(0, (name, processor))
 
-    def begin_request(self, model: str, provider: str | None) -> OpenRequest:
-        return OpenRequest(self.scope, self.span, model, provider)
+    def begin_request(self, model: str | None, started: int) -> OpenRequest[ModelRequest]:
+        return OpenRequest(ModelRequest, self.scope, self.span, model or "", started)
 
-    def end_request(self, request: OpenRequest, ended: int) -> None:
-        self.add_usage(request.record.usage)
-        if request.record.turn is not None:
-            self.end.metadata.finish_reason = request.record.finish_reason
-        request.finish(ended)
+    def end_request(self, request: OpenRequest[ModelRequest], ended: int) -> None:
+        record = request.record
+        with self.scope.lock:
+            self.end.metadata.add(record.usage, record.estimated_cost_usd, record.billed_cost_usd)
+            if record.turn is not None:
+                self.end.metadata.finish_reason = record.finish_reason
+            finished = request.keep(ended)
+        self.scope.send(finished)
 
-    def add_usage(self, usage: Usage) -> None:
-        totals = self.end.metadata
-        for name in Usage.__struct_fields__:
-            if (count := getattr(usage, name)) is not None:
-                setattr(totals, name, (getattr(totals, name) or 0) + count)
+    def begin_auxiliary_request(self, parent: OpenSpan | None) -> OpenRequest[AuxiliaryRequest]:
+        return OpenRequest(AuxiliaryRequest, self.scope, parent or self.span, "", now())
+
+    def end_auxiliary_request(self, request: OpenRequest[AuxiliaryRequest], ended: int) -> None:
+        record = request.record
+        with self.scope.lock:
+            totals: Spending = self.end.metadata
+            if not record.for_answer:
+                totals = AuxiliaryUse(task=record.task, model=record.model, error_type=record.error_type)
+                self.end.metadata.auxiliary.append(totals)
+            totals.add(record.usage, record.estimated_cost_usd, record.billed_cost_usd)
+            finished = request.keep(ended)
+        self.scope.send(finished)
 
     def add_message(self, text: str) -> None:
         """The model said something in the current turn. Calls asked for from now on belong to it."""

@@ -114,8 +114,9 @@ def _answers(run: LoggedRun) -> dict[int, dict[str, Any]]:
 def _responses(run: LoggedRun) -> Iterator[dict[str, Any]]:
     """Failed requests are left out, and so is text without calls that Hermes went on from."""
     duplicates = {call.meta["seq"] for call in run.calls if call.error_type == "duplicate"}
+    cut = run.cut_seqs()
     for request in run.requests:
-        if not request.calls:
+        if all(call.seq in cut for call in request.calls):
             continue
         calls = [(call.id, call.name, call.arguments or "{") for call in request.calls]
         scripted = response(

@@ -1,0 +1,116 @@
+"""Requests beside the main loop: compression, titles, vision, approvals, advisors, and plugins' own."""
+
+from __future__ import annotations
+
+import sys
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from time import perf_counter_ns as now
+from typing import Any
+
+from otel_hermes.hermes import pricing, responses, state, text
+from otel_hermes.hermes.patching import After, argument
+from otel_hermes.hermes.pricing import Route
+from otel_hermes.hermes.state import CALL, RUN, RunContext
+from otel_hermes.model.requests import AuxiliaryRequest
+from otel_hermes.recording.requests import OpenRequest
+
+_ADVISOR, _AGGREGATOR = "moa_reference", "moa_aggregator"
+#: Hermes gives no task for a plugin's request.
+_NO_TASK = "plugin"
+
+
+@dataclass(slots=True)
+class _InFlight:
+    context: RunContext
+    attempt: OpenRequest[AuxiliaryRequest]
+    route: Route
+    routed: bool = False
+
+
+_IN_FLIGHT: ContextVar[_InFlight | None] = ContextVar("otel_hermes_auxiliary", default=None)
+
+
+def request(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+    if (context := RUN.get()) is None:
+        return None
+    task = str(argument(args, kwargs, 0, "task") or _NO_TASK)
+    route = Route(*(kwargs.get(name) for name in ("model", "provider", "base_url", "api_key")))
+    if task == _AGGREGATOR and context.request:  # this is the main request, whose agent knows only a preset
+        context.request.route = context.route = route
+        return None
+    flight = _InFlight(context, _begin_attempt(context, task), route)
+    token, restore_span = _IN_FLIGHT.set(flight), state.make_current(flight.attempt.span)
+
+    def after(response: Any, error: BaseException | None) -> None:
+        restore_span()
+        _IN_FLIGHT.reset(token)
+        _finish_attempt(flight, response, error)
+
+    return after
+
+
+def routed(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Hermes has chosen a provider and a model. It does so again while it handles the failure of one."""
+    if (flight := _IN_FLIGHT.get()) is None:
+        return
+    context, api_key = flight.context, flight.route.api_key
+    if flight.routed and (error := sys.exception()):
+        _finish_attempt(flight, None, error)
+        flight.attempt, api_key = _begin_attempt(context, flight.attempt.record.task), None
+    model, base_url = argument(args, kwargs, 1, "model"), str(kwargs.get("base_url") or "").rstrip("/")
+    main = pricing.route_of(agent) if (agent := context.agent) else context.route
+    if main and base_url == (main.base_url or "-").rstrip("/"):
+        flight.route = replace(main, model=model)
+    else:
+        flight.route = Route(model, argument(args, kwargs, 0, "provider"), base_url or None, api_key)
+    flight.routed = True
+
+
+def _begin_attempt(context: RunContext, task: str) -> OpenRequest[AuxiliaryRequest]:
+    call, main = CALL.get(), context.request
+    if call and (call.span is None or call.scope is not context.run.scope):
+        call = None
+    parent = call.span if call else main.attempt.span if main and task == _ADVISOR else None
+    attempt = context.run.begin_auxiliary_request(parent)
+    attempt.record.task, attempt.record.for_answer = task, task in (_ADVISOR, _AGGREGATOR)
+    attempt.record.parent_seq = call.seq if call else None
+    return attempt
+
+
+def _finish_attempt(flight: _InFlight, response: Any, error: BaseException | None) -> None:
+    ended, record = now(), flight.attempt.record
+    try:
+        route = replace(flight.route, provider=_provider_name(flight.route.provider))
+        record.model, record.provider = text.attribute(route, "model"), route.provider
+        if error:
+            responses.note_failure(error, record)
+            return
+        responses.read(response, route, record)
+        for choice in (getattr(response, "choices", None) or ())[:1]:
+            record.text = text.of_content(getattr(choice.message, "content", None))
+            record.finish_reason = text.attribute(choice, "finish_reason")
+    finally:
+        flight.context.run.end_auxiliary_request(flight.attempt, ended)
+
+
+def _provider_name(label: Any) -> str | None:
+    """A fallback's label is like `fallback_chain[0](openrouter)`."""
+    name = str(label or "auto").rpartition("(")[2].rstrip(")")
+    return None if name == "auto" else name
+
+
+# ---- Code that Hermes runs without the run's context
+
+
+def title(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+    """Before 0.22 a title is asked for after the run, on a new thread."""
+    return None if RUN.get() else state.enter(state.latest_in(argument(args, kwargs, 1, "session_id")))
+
+
+def mixture(completions: Any, _args: tuple[Any, ...], _kwargs: dict[str, Any]) -> After | None:
+    for context in list(state.running.values()):
+        chat = getattr(getattr(context.agent, "client", None), "chat", None)
+        if getattr(chat, "completions", None) is completions:
+            return state.enter(context)
+    return None
