@@ -83,7 +83,8 @@ def stage(own_home, model, collector, tmp_path, monkeypatch):
     monkeypatch.setenv("TERMINAL_CWD", str(own_home.work))
     monkeypatch.chdir(own_home.work)
     model.scripts.clear()
-    model.requests.clear()
+    for kept in (model.requests, model.auxiliary, model.served):
+        kept.clear()
     HermesInstrumentor().instrument()
     yield Stage(own_home, model, collector, tmp_path / "log")
     HermesInstrumentor().uninstrument()

@@ -29,6 +29,8 @@ class _InFlight:
 
 
 _IN_FLIGHT: ContextVar[_InFlight | None] = ContextVar("otel_hermes_auxiliary", default=None)
+#: By the id of the messages that its advisors are given.
+_advised: dict[int, RunContext | None] = {}
 
 
 def request(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
@@ -114,3 +116,14 @@ def mixture(completions: Any, _args: tuple[Any, ...], _kwargs: dict[str, Any]) -
         if getattr(chat, "completions", None) is completions:
             return state.enter(context)
     return None
+
+
+def advisors(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
+    """On 0.18 each advisor's thread shares nothing with the run but the list of messages."""
+    key = id(argument(args, kwargs, 1, "ref_messages"))
+    _advised[key] = RUN.get()
+    return lambda _result, _error: _advised.__delitem__(key)
+
+
+def advisor(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+    return state.enter(_advised.get(id(argument(args, kwargs, 1, "ref_messages"))))

@@ -128,6 +128,8 @@ def _if_present(name: str, target: str, lost_without: str, before: Before) -> Po
 _HELPERS = "agent.chat_completion_helpers"
 _AUXILIARY = "agent.auxiliary_client"
 _ONE_ATTEMPT = "the attempts that Hermes repeats inside its stream reader count as one"
+_WITH_PAUSE = "the time of a repeated attempt includes the pause before it"
+_NO_ADVISORS = "mixture-of-agents advisors may not be counted"
 
 #: These find the requests that the two request points miss. Replay works without them.
 REQUESTS = (
@@ -137,17 +139,9 @@ REQUESTS = (
         _ONE_ATTEMPT,
         attempts.stream_failed,
     ),
-    Point(
-        "chat client",
-        (f"{_AGENT}._create_request_openai_client",),
-        "the time of a repeated attempt includes the pause before it",
-        attempts.client_built,
-    ),
+    Point("chat client", (f"{_AGENT}._create_request_openai_client",), _WITH_PAUSE, attempts.client_built),
     _if_present(
-        "Anthropic client",
-        f"{_AGENT}._create_request_anthropic_client",
-        "the time of a repeated attempt includes the pause before it",
-        attempts.client_built,
+        "Anthropic client", f"{_AGENT}._create_request_anthropic_client", _WITH_PAUSE, attempts.client_built
     ),
     Point("Responses stream", (f"{_AGENT}._run_codex_stream",), _ONE_ATTEMPT, attempts.responses_stream),
     Point(
@@ -192,12 +186,9 @@ REQUESTS = (
     Point(
         "title", ("agent.title_generator:auto_title_session",), "titles may not be counted", auxiliary.title
     ),
-    _if_present(
-        "mixture of agents",
-        "agent.moa_loop:MoAChatCompletions.create",
-        "advisors may not be counted",
-        auxiliary.mixture,
-    ),
+    _if_present("mixture", "agent.moa_loop:MoAChatCompletions.create", _NO_ADVISORS, auxiliary.mixture),
+    _if_present("advisors", "agent.moa_loop:_run_references_parallel", _NO_ADVISORS, auxiliary.advisors),
+    _if_present("advisor", "agent.moa_loop:_run_reference", _NO_ADVISORS, auxiliary.advisor),
 )
 
 

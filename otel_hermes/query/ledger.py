@@ -75,7 +75,8 @@ class Ledger:
 
     def _add_request(self, run: _Run, request: Request) -> None:
         model, spent = request.model or "unknown", (request.estimated_cost_usd, request.billed_cost_usd)
-        self._add(run, model, request.usage, *spent)
+        if request.model or request.usage.total_tokens:  # else Hermes found no model to ask
+            self._add(run, model, request.usage, *spent)
         if isinstance(request, AuxiliaryRequest):
             task = self._tasks.setdefault(request.task, TaskStats(task=request.task))
             task.requests += 1

@@ -24,7 +24,11 @@ from otel_hermes.otel.span_sender import SpanSender
 
 
 def test_this_hermes_has_every_patch_point(stage):
-    assert [place.name for place in points.needed(acp=True, replay=True) if not patching.resolve(place)] == []
+    assert [
+        place.name
+        for place in points.needed(spending=True, acp=True, replay=True)
+        if not patching.resolve(place)
+    ] == []
 
 
 @pytest.mark.parametrize("point", points.CORE, ids=lambda point: point.name)
@@ -69,7 +73,7 @@ def test_a_log_that_cannot_be_written(stage, tool, caplog, trouble):
 
 def test_uninstrument_restores_everything(stage):
     def attributes():
-        places = filter(None, map(patching.resolve, (trigger.FIRST_AGENT, *points.CORE)))
+        places = filter(None, map(patching.resolve, (trigger.FIRST_AGENT, *points.CORE, *points.REQUESTS)))
         return [(vars(owner).get(name), inspect.getattr_static(owner, name)) for owner, name in places]
 
     stage.agent()

@@ -164,7 +164,7 @@ def test_a_fault_in_every_acp_wrapper(home, model, when):
 
 
 @pytest.mark.parametrize(
-    "point", [*points.CORE, *points.ACP, points.ACP_SDK[1]], ids=lambda point: point.name
+    "point", [*points.CORE, *points.REQUESTS, *points.ACP, points.ACP_SDK[1]], ids=lambda point: point.name
 )
 def test_arguments_that_a_wrapper_has_never_seen(point, faults):
     token, calls = object(), []

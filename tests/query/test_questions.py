@@ -36,7 +36,9 @@ def test_calls_by_filter_and_by_order(source):
 def test_stats_of_one_session(source):
     found = stats.gather(source, RunFilter(session=runs.load(source, "ea77").start.session_id))
     assert (found.tools[0].tool, found.tools[0].count) == ("probe", 4)
-    assert [(model.runs, model.total_tokens) for model in found.models] == [(1, 770)]
+    assert [(model.runs, model.total_tokens) for model in found.models] == [
+        (2, 770 + 220)
+    ]  # with its subagent
 
 
 def test_what_a_call_started_is_below_it(source):

@@ -4,6 +4,7 @@ import copy
 import gc
 import json
 import time
+import typing
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -54,7 +55,7 @@ def test_entries_are_typed_dicts(stage):
         ContentSegment,
     )
     for each in (entry, result["metadata"], segment):
-        assert set(each) == set(type(each).__annotations__)
+        assert set(each) == set(typing.get_type_hints(type(each)))
     assert segment.tool_calls == [{"call_id": "a", "tool_name": "probe", "arguments": {"say": "x"}}]
     assert not hasattr(entry, "nonsense")
 

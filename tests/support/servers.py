@@ -1,4 +1,4 @@
-"""Loopback servers: a scripted model in three wire formats, and an OTLP receiver."""
+"""Loopback servers: a scripted model in four wire formats, and an OTLP receiver."""
 
 import gzip
 import itertools
@@ -15,6 +15,8 @@ from types import SimpleNamespace
 MODEL = "scripted-model"
 #: Every response reports these. Input includes the cached tokens.
 INPUT, CACHED, OUTPUT = 100, 40, 10
+#: Gemini's format counts these beside the output.
+THOUGHTS = 500
 _ids = itertools.count()
 
 
@@ -57,7 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = gzip.decompress(body) if self.headers.get("Content-Encoding") == "gzip" else body
         self.answer(*self.server.post(self.path, body, self.headers))
 
-    def answer(self, status, body):
+    def answer(self, status, body, drop=False):
         kind = {bytes: "application/x-protobuf", dict: "application/json", list: "text/event-stream"}[
             type(body)
         ]
@@ -68,9 +70,10 @@ class _Handler(BaseHTTPRequestHandler):
         data = json.dumps(body).encode() if isinstance(body, dict) else body
         self.send_response(status)
         self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Content-Length", str(len(data) + drop))
         self.end_headers()
         self.wfile.write(data)
+        self.close_connection |= drop
 
     def log_message(self, *_):
         pass
@@ -94,12 +97,19 @@ class _Server(ThreadingHTTPServer):
 
 
 class Model(_Server):
-    """Plays the script whose prompt is in the latest user message that has one. A step may be a function."""
+    """Plays the script whose prompt is in the latest user message that has one. A step may be a function.
+
+    A step with `cut` breaks off before its last events: "drop" loses the connection, "end" closes it.
+    """
 
     def __init__(self):
         super().__init__()
         self.scripts = {}
         self.requests = []
+        #: Steps for the next requests that offer no tools.
+        self.auxiliary = deque()
+        #: The model of each request that was answered in full.
+        self.served = []
 
     def script(self, *replies, prompt=None):
         prompt = prompt or f"prompt-{next(_ids)}."
@@ -107,27 +117,59 @@ class Model(_Server):
         return prompt
 
     def post(self, path, body, _headers):
-        render = {"completions": _chat, "messages": _anthropic, "responses": _responses}.get(
-            path.split("/")[-1]
-        )
+        formats = {"completions": _chat, "messages": _anthropic, "responses": _responses}
+        render = _gemini if "enerateContent" in path else formats.get(path.split("/")[-1])
         if render is None:
             return 404, {}
         request = json.loads(body)
-        step = self._step(request) if request.get("tools") else reply(text="A summary.")
+        if request.get("tools"):
+            step = self._step(request)
+        else:
+            step = self.auxiliary.popleft() if self.auxiliary else reply(text="A summary.")
+            step = step(request) if callable(step) else step
         if "status" in step:
             return step["status"], {"error": {"message": "scripted failure"}}
-        return 200, render(step, request.get("stream"))
+        if "cut" in step:
+            return 200, _cut(render(step, True)), step["cut"] == "drop"
+        self.served.append(request.get("model"))
+        return 200, render(step, request.get("stream") or "streamGenerate" in path)
 
     def _step(self, request):
         self.requests.append(request)
-        for message in reversed(request.get("messages") or request["input"]):
+        for message in reversed(request.get("messages") or request.get("input") or request["contents"]):
             if message.get("role") == "user":
-                said = str(message["content"])
+                said = str(message.get("content") or message.get("parts"))
                 for prompt, replies in list(self.scripts.items()):
                     if replies and prompt in said:
                         step = replies.popleft()
                         return step(request) if callable(step) else step
         return DONE
+
+
+def _cut(events):
+    """Up to the middle of the last call's arguments or, with no call, to the end of the text."""
+    if "choices" in events[0]:
+        for last in (events[0]["choices"][0]["delta"]["tool_calls"] or [])[-1:]:
+            last["function"]["arguments"] = last["function"]["arguments"][:-3]
+        return events[:1]
+    if events[-1]["type"] == "message_stop":
+        if "partial_json" in (delta := events[-4]["delta"]):
+            delta["partial_json"] = delta["partial_json"][:-3]
+        return events[:-3]
+    if events[-2]["item"]["type"] == "function_call":
+        events[-2]["type"] = "response.output_item.added"
+    return events[:-1]
+
+
+def _gemini(step, stream):
+    usage = {"promptTokenCount": INPUT, "candidatesTokenCount": OUTPUT, "thoughtsTokenCount": THOUGHTS}
+    whole = {
+        "candidates": [
+            {"content": {"role": "model", "parts": [{"text": step["text"]}]}, "finishReason": "STOP"}
+        ],
+        "usageMetadata": {**usage, "totalTokenCount": INPUT + OUTPUT + THOUGHTS},
+    }
+    return [whole] if stream else whole
 
 
 def _chat(step, stream):

@@ -28,6 +28,9 @@ class Stage:
     def lines(self, kind):
         return read_lines(self.log, kind)
 
+    def requests(self, kind="model"):
+        return [line for line in self.lines("runs") if line["type"] == kind]
+
     def spans(self, result):
         assert flushing.flush([sender for sender in flushing._senders if not sender.failing], patience_s=10)
         return self.collector.trace(result["metadata"]["trace_id"])
