@@ -88,14 +88,18 @@ def resolve(place: Place) -> tuple[Any, str] | None:
     return next(filter(None, map(locate, place.targets)), None)
 
 
-def apply(place: Place, before: Before | AsyncBefore) -> None:
-    import wrapt
-
-    if place.name in _patches or not place.applies():
-        return
+def require(place: Place) -> tuple[Any, str] | None:
+    """As `resolve`, with one warning if it is missing."""
     if (found := resolve(place)) is None:
         missing[place.name] = f"this Hermes has no {' or '.join(place.targets)}, so {place.lost_without}"
         guard.warn_once(f"point {place.name}", missing[place.name])
+    return found
+
+
+def apply(place: Place, before: Before | AsyncBefore) -> None:
+    import wrapt
+
+    if place.name in _patches or not place.applies() or (found := require(place)) is None:
         return
     owner, attribute = found
     original = inspect.getattr_static(owner, attribute)

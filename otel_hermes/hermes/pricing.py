@@ -42,7 +42,7 @@ def estimate_usd(route: Route, counts: Usage, response: Any) -> float | None:
     key = route.model, route.provider, route.base_url
     if not route.model or counts.input_tokens is None or _unpriced.get(key, 0) > time.monotonic():
         return None
-    if (found := patching.resolve(PRICES)) is None:
+    if (found := patching.require(PRICES)) is None:
         return None
     read, written = counts.cache_read_tokens or 0, counts.cache_write_tokens or 0
     used = found[0].CanonicalUsage(

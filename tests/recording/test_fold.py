@@ -87,6 +87,7 @@ def test_a_whole_run(spans):
             "gen_ai.usage.cache_write.input_tokens": 0,
             "hermes.run.turns": 2,
             "hermes.run.cost_usd": 0.25,
+            "hermes.run.billed_cost_usd": 0.5,
             "hermes.run.finish_reason": "stop",
         }
     )
@@ -140,6 +141,8 @@ def test_a_whole_run(spans):
         "cache_write_tokens": 0,
         "reasoning_tokens": None,
         "estimated_cost_usd": 0.25,
+        "billed_cost_usd": 0.5,
+        "auxiliary": [],
         "finish_reason": "stop",
         "duration_seconds": 2.5,
         "run_id": "r1",

@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter_ns as now
@@ -27,7 +28,7 @@ def ask(run, name="tool", **args):
 
 
 def request(run, **usage):
-    sent = run.begin_request("a-model", None)
+    sent = run.begin_request("a-model", time.perf_counter_ns())
     sent.record.usage = Usage(**usage)
     run.end_request(sent, now())
 
@@ -116,7 +117,7 @@ def test_a_call_that_ends_after_the_run_reaches_all_but_the_dict(recorder):
 
 def test_a_request_that_ends_after_the_run_changes_no_total(recorder):
     run = recorder.start()
-    late = run.begin_request("a-model", None)
+    late = run.begin_request("a-model", time.perf_counter_ns())
     request(run, input_tokens=7)
     run.finish(True)
     late.record.usage = Usage(input_tokens=100)
@@ -139,7 +140,7 @@ def test_ctrl_c_while_a_line_is_written_settles_no_call_twice(recorder, monkeypa
 
 def test_a_chunk_after_its_request_has_ended_changes_no_span(recorder):
     run = recorder.start()
-    sent = run.begin_request("a-model", None)
+    sent = run.begin_request("a-model", time.perf_counter_ns())
     run.end_request(sent, now())
     sent.note_chunk()
     assert "gen_ai.response.time_to_first_chunk" not in recorder.spans[0].attributes
