@@ -33,6 +33,7 @@ class OpenRequest(Generic[Record]):
             run_id=scope.start.run_id,
             started_at=0.0,
             ended_at=0.0,
+            model=model or None,
             trace_id=scope.start.trace_id,
             span_id=self.span.span_id,
             parent_span_id=parent.span_id,
