@@ -5,7 +5,7 @@ import pickle
 import pytest
 from support.homes import FIXTURES
 
-from otel_hermes import ContentSegment, RunMetadata, ToolCallResult, load_tool_log
+from otel_hermes import AuxiliaryUsage, ContentSegment, RunMetadata, ToolCallResult, load_tool_log
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("pickles-*")), ids=lambda folder: folder.name)
@@ -23,6 +23,13 @@ def test_last_run(unpickle):
     )
     assert (said.arguments, said.response, vetoed.outcome) == ({"say": "café"}, '{"said": "café"}', "blocked")
     assert (keys["metadata"].total_tokens, keys["content_segments"][-1].content) == (220, "done")
+
+
+def test_metadata_with_an_auxiliary_request():
+    totals = pickle.loads((FIXTURES / "metadata-with-auxiliary.pickle").read_bytes())
+    (used,) = totals.auxiliary
+    assert (type(used), used.task, used.total_tokens) == (AuxiliaryUsage, "plugin", 110)
+    assert totals.billed_cost_usd == 0.002
 
 
 def test_load_tool_log(unpickle):

@@ -150,5 +150,11 @@ def test_a_command(command, snapshot, words, status, form):
     assert [line.rstrip() for line in lines.splitlines()] == snapshot
 
 
+@pytest.mark.parametrize("words", ["show last", "stats", "stats --json"])
+def test_a_command_on_a_run_with_auxiliary_requests(command, snapshot, words):
+    printed = command(*words.split(), "--log", FIXTURE.with_name("log-v1-auxiliary"))
+    assert [line.rstrip() for line in (printed.out + printed.err).splitlines()] == snapshot
+
+
 def whole_if_possible(text):
     return int(number) if (number := float(text)).is_integer() else number

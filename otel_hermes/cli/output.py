@@ -100,7 +100,9 @@ def duration(milliseconds: float | None) -> str:
 
 
 def money(dollars: float | None) -> str:
-    return "-" if dollars is None else f"${dollars:,.4f}"
+    if dollars is None:
+        return "-"
+    return "<$0.0001" if 0 < dollars < 0.0001 else f"${dollars:,.4f}"
 
 
 def spending(spent: Spending) -> str:
