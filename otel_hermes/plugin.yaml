@@ -4,7 +4,7 @@ description: "See what the agent did with its tools: OpenTelemetry traces, a loc
 provides_hooks:
   - on_session_start
 python_dependencies:
-  - filelock>=3.29.7
+  - filelock>=3.32.7
   - google-re2>=1.1.20240702
   - msgspec>=0.19
   - opentelemetry-api>=1.39.1
