@@ -36,8 +36,3 @@ def span_limits(tracer_provider: Any) -> Any:
 def is_placeholder(provider: Any) -> bool:
     """Whether this is what the API gives while no global provider is set. The one for metrics is private."""
     return type(provider).__name__ in ("ProxyTracerProvider", "_ProxyMeterProvider")
-
-
-def metric_preferences(exporter: Any) -> tuple[Any, Any]:
-    """The temporality and the aggregation that the standard variables chose for a metric exporter."""
-    return exporter._preferred_temporality, exporter._preferred_aggregation

@@ -20,9 +20,15 @@ class Environment:
     def __init__(self, home: Path, profile_variables: Mapping[str, str]) -> None:
         self.home = home
         self._raw = dict(raw_environment())
-        self._profile_variables = dict(profile_variables)
+        self.profile_variables = dict(profile_variables)
         self._process_variables = {os.fsdecode(name): os.fsdecode(value) for name, value in self._raw.items()}
-        self.variables = {**self._process_variables, **self._profile_variables}
+        self.variables = {**self._process_variables, **self.profile_variables}
+        #: The OTEL_* variables in which the profile differs from the process.
+        self.overrides = {
+            name: value
+            for name, value in self.profile_variables.items()
+            if name.startswith("OTEL_") and value != self._process_variables.get(name, "")
+        }
         # Not `cached_property`: on Python 3.11 it holds a lock, which a forked child can inherit locked.
         self._settings: settings.Settings | None = None
         self._redactor: Redactor | None = None
@@ -37,15 +43,25 @@ class Environment:
     def redactor(self) -> Redactor:
         if self._redactor is None:
             # A variable that the profile overrides is still a secret.
-            shadowed = {f"_{name}": self._process_variables.get(name, "") for name in self._profile_variables}
+            shadowed = {f"_{name}": self._process_variables.get(name, "") for name in self.profile_variables}
             self._redactor = redactor_for({**shadowed, **self.variables})
         return self._redactor
 
+    def first_set(self, *names: str) -> tuple[str, str]:
+        """The first of these that is set, and its value. Any of the profile's beats the process's."""
+        layers = (
+            [self.variables]
+            if self.overrides.keys().isdisjoint(names)
+            else [self.profile_variables, self.variables]
+        )
+        found = ((name, layer.get(name, "").strip()) for layer in layers for name in names)
+        return next(((name, value) for name, value in found if value), (names[-1], ""))
+
     def is_current(self, profile_variables: Mapping[str, str]) -> bool:
-        return self._raw == raw_environment() and self._profile_variables == profile_variables
+        return self._raw == raw_environment() and self.profile_variables == profile_variables
 
     def refreshed(self) -> Environment:
-        return self if self._raw == raw_environment() else current(self.home, self._profile_variables)
+        return self if self._raw == raw_environment() else current(self.home, self.profile_variables)
 
 
 def current(home: Path, profile_variables: Mapping[str, str]) -> Environment:
@@ -58,7 +74,7 @@ def current(home: Path, profile_variables: Mapping[str, str]) -> Environment:
 
 
 def enter_hermes_environment() -> Environment:
-    """What a run would see. The SDK reads only this process's variables, so `.env`'s are added to them."""
+    """What a run would see: Hermes loads `.env` over the process's own variables."""
     variables = dotenv()
     os.environ.update({name: value for name, value in variables.items() if name.startswith("OTEL_")})
     return Environment(hermes_home(), variables)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,22 +23,24 @@ class Settings:
     capture: Capture
     #: None if unset. Empty if set to something unusable: spans then go to no endpoint at all.
     endpoint: str | None
-    headers: str = field(repr=False)
     model_spans: bool
     log: Path | None
     log_capture: Capture
     log_max_bytes: float
 
 
+def warn(complaint: str) -> None:
+    guard.warn_once(complaint, complaint)
+
+
 def read(variables: Mapping[str, str], home: Path, complain: Complain | None = None) -> Settings:
-    reader = _Reader(variables, complain or (lambda message: guard.warn_once(message, message)))
+    reader = _Reader(variables, complain or warn)
     capture: Capture = "arguments"
     if genai := reader.text(_GENAI_CAPTURE).lower():
         capture = "all" if genai in ("true", "span_only", "span_and_event") else "none"
     return Settings(
         capture=reader.capture("OTEL_HERMES_CAPTURE", capture),
         endpoint=reader.endpoint("OTEL_HERMES_ENDPOINT"),
-        headers=reader.text("OTEL_HERMES_HEADERS"),
         model_spans=reader.switch("OTEL_HERMES_MODEL_SPANS"),
         log=reader.folder("OTEL_HERMES_LOG", default_log(home)),
         log_capture=reader.capture("OTEL_HERMES_LOG_CAPTURE", "all"),
@@ -47,7 +49,7 @@ def read(variables: Mapping[str, str], home: Path, complain: Complain | None = N
 
 
 def is_read_for_each_run(name: str) -> bool:
-    """The other variables are the SDK's, which reads them when an exporter is built."""
+    """The other variables are read when the first run exports to an endpoint."""
     chooses_target = name.endswith(("_ENDPOINT", "_PROTOCOL", "_HEADERS", "_EXPORTER", "_SDK_DISABLED"))
     return chooses_target or name.startswith("OTEL_HERMES_") or name == _GENAI_CAPTURE
 
@@ -109,7 +111,7 @@ class _Reader:
         try:
             url = urlsplit(value)
             if url.scheme in ("http", "https") and url.hostname and url.port != 0:
-                return value.rstrip("/").removesuffix("/v1/traces")
+                return url._replace(path=url.path.rstrip("/").removesuffix("/v1/traces")).geturl()
         except ValueError:
             pass
         # The value is not shown: it can hold credentials.

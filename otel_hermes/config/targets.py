@@ -1,35 +1,43 @@
-"""Which OTLP endpoint the variables name."""
+"""Which OTLP endpoint the variables name, and which credentials are meant for it."""
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import unquote
 
 from otel_hermes.base import guard
+from otel_hermes.config import home
 from otel_hermes.config.environment import Environment
 
 Signal = Literal["traces", "metrics"]
 
 
-def without_credentials(text: str) -> str:
-    """Also in an address that lacks its scheme, where a URL parser sees none."""
-    return re.sub(r"""[^\s/'"]*@""", "", text)
+def split_query(url: str) -> tuple[str, str]:
+    """A password can hold a question mark, and a query an at sign."""
+    address, *query = re.split(r"[?#](?![^/@=]*@)", url, maxsplit=1)
+    return address, "".join(query)
+
+
+def without_credentials(url: str) -> str:
+    """Less its user, password and query. Also if it lacks its scheme, where a URL parser sees none."""
+    return "/".join(part.rpartition("@")[2] for part in split_query(url)[0].split("/"))
 
 
 @dataclass(frozen=True)
 class Target:
     signal: Signal
-    url: str
+    url: str = field(repr=False)
     grpc: bool
-    headers: str = field(repr=False)
-    #: True for OTEL_HERMES_ENDPOINT, which must never get the standard variables' headers.
-    own: bool
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    #: The name of an entry point that signs requests, as Python's SDK defines them.
+    credential_provider: str = ""
 
     def __str__(self) -> str:
-        """The address without credentials."""
-        shown = without_credentials(self.url).partition("?")[0]
+        shown = without_credentials(self.url)
         return f"{shown} (gRPC)" if self.grpc else shown
 
 
@@ -40,24 +48,32 @@ def target_for(environment: Environment, signal: Signal) -> Target | None:
 
 
 def own_target(environment: Environment, signal: Signal) -> Target | None:
-    base, variables = environment.settings.endpoint, environment.variables
-    if not base or switched_off_by(variables, signal):
+    """OTEL_HERMES_ENDPOINT, which never gets the standard variables' headers."""
+    base = environment.settings.endpoint
+    if not base or switched_off_by(environment.variables, signal):
         return None
-    grpc = _is_grpc(variables, signal)
+    grpc, endpoint = _is_grpc(environment, signal), ("OTEL_HERMES_ENDPOINT",)
+    headers = _headers(*_credential(environment, endpoint, ("OTEL_HERMES_HEADERS",)))
+    if not grpc:
+        return Target(signal, _under(base, signal), grpc, headers)
     return Target(
-        signal, base if grpc else f"{base}/v1/{signal}", grpc, environment.settings.headers, own=True
+        signal, base, grpc, headers, _credential(environment, endpoint, _providers(signal, grpc))[1]
     )
 
 
 def standard_target(environment: Environment, signal: Signal) -> Target | None:
-    variables = environment.variables
-    exact = variables.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT", "").strip()
-    base = variables.get("OTEL_EXPORTER_OTLP_ENDPOINT", "").strip()
-    if not (exact or base) or switched_off_by(variables, signal):
+    endpoint = otlp_names(signal, "ENDPOINT")
+    name, url = environment.first_set(*endpoint)
+    if not url or switched_off_by(environment.variables, signal):
         return None
-    grpc = _is_grpc(variables, signal)
-    url = exact or (base if grpc else f"{base.rstrip('/')}/v1/{signal}")
-    return Target(signal, url, grpc, _setting(variables, signal, "HEADERS"), own=False)
+    grpc = _is_grpc(environment, signal)
+    return Target(
+        signal,
+        url if grpc or name == endpoint[0] else _under(url, signal),
+        grpc,
+        _headers(*_credential(environment, endpoint, otlp_names(signal, "HEADERS"))),
+        _credential(environment, endpoint, _providers(signal, grpc))[1],
+    )
 
 
 def switched_off_by(variables: Mapping[str, str], signal: Signal) -> str | None:
@@ -73,16 +89,60 @@ def switched_off_by(variables: Mapping[str, str], signal: Signal) -> str | None:
     return name
 
 
-def _setting(variables: Mapping[str, str], signal: Signal, name: str) -> str:
-    specific = variables.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}", "").strip()
-    return specific or variables.get(f"OTEL_EXPORTER_OTLP_{name}", "").strip()
+def otlp_names(signal: Signal, option: str) -> tuple[str, str]:
+    """The signal's own variable, and the one for all signals."""
+    return f"OTEL_EXPORTER_OTLP_{signal.upper()}_{option}", f"OTEL_EXPORTER_OTLP_{option}"
 
 
-def _is_grpc(variables: Mapping[str, str], signal: Signal) -> bool:
-    protocol = _setting(variables, signal, "PROTOCOL").lower()
-    if protocol not in ("", "grpc", "http/protobuf"):
-        guard.warn_once(
-            "protocol",
-            f"OTEL_EXPORTER_OTLP_PROTOCOL={protocol!r} is not grpc or http/protobuf; using the latter",
-        )
-    return protocol == "grpc"
+def _providers(signal: Signal, grpc: bool) -> tuple[str, str]:
+    prefix = f"OTEL_PYTHON_EXPORTER_OTLP_{'GRPC' if grpc else 'HTTP'}"
+    return f"{prefix}_{signal.upper()}_CREDENTIAL_PROVIDER", f"{prefix}_CREDENTIAL_PROVIDER"
+
+
+def _under(base: str, signal: Signal) -> str:
+    address, mark, query = base.partition("?")
+    return f"{address.rstrip('/')}/v1/{signal}{mark}{query}"
+
+
+def _is_grpc(environment: Environment, signal: Signal) -> bool:
+    name, protocol = environment.first_set(*otlp_names(signal, "PROTOCOL"))
+    if protocol.lower() not in ("", "grpc", "http/protobuf"):
+        guard.warn_once("protocol", f"{name}={protocol!r} is not grpc or http/protobuf; using the latter")
+    return protocol.lower() == "grpc"
+
+
+def _credential(
+    environment: Environment, endpoint: tuple[str, ...], names: tuple[str, ...]
+) -> tuple[str, str]:
+    """The first of `names` that is set for this endpoint. A profile's own gets none of the process's."""
+    name, value = environment.first_set(*names)
+    if not value or (profile := _profile_that_chose(environment, endpoint)) is None:
+        return name, value
+    return next(((name, value) for name in names if (value := profile.get(name, "").strip())), (name, ""))
+
+
+def _profile_that_chose(environment: Environment, endpoint: tuple[str, ...]) -> Mapping[str, str] | None:
+    name, url = environment.first_set(*endpoint)
+    if name in environment.overrides:
+        return environment.profile_variables
+    import psutil
+
+    # Where a process runs one profile, Hermes has loaded its `.env` over the variables that it began with.
+    with contextlib.suppress(psutil.Error, OSError):
+        began_with = psutil.Process().environ()
+        replaced = next(filter(None, (began_with.get(each, "").strip() for each in endpoint)), url)
+        if replaced != url and (dotenv := home.dotenv()).get(name, "").strip() == url:
+            return dotenv
+    return None
+
+
+def _headers(variable: str, text: str) -> tuple[tuple[str, str], ...]:
+    """The SDK's own parser logs a malformed header whole, credential and all."""
+    headers = {}
+    for header in filter(str.strip, text.split(",")):
+        name, equals, value = (unquote(part).strip() for part in header.partition("="))
+        if equals and re.fullmatch(r"[\w.-]+", name, re.ASCII) and value.isascii() and value.isprintable():
+            headers[name.lower()] = value
+        else:
+            guard.warn_once(variable, f"{variable} has an entry that is not name=value; it is left out")
+    return tuple(headers.items())

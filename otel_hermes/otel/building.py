@@ -1,34 +1,48 @@
-"""Makes the spans that our own exporter sends: redacted, bounded, and within the SDK's limits."""
+"""Makes the requests that our own exporter sends: spans redacted, bounded, and within the standard limits."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opentelemetry.attributes import BoundedAttributes
-from opentelemetry.sdk.trace import Event, ReadableSpan, SpanLimits
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link
 
 from otel_hermes.base import guard
+from otel_hermes.config import standard
+from otel_hermes.config.environment import Environment
+from otel_hermes.config.home import hermes_home
 from otel_hermes.content.bounds import SPAN_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
-from otel_hermes.otel.exporters import resource
 from otel_hermes.otel.finished_span import FinishedSpan
-
-#: gRPC servers refuse messages over 4 MB by default.
-BATCH_BYTES = 2 << 20
+from otel_hermes.otel.outbox import BATCH_BYTES, Batch
+from otel_hermes.otel.resources import resource
 
 
 class SpanBuilder:
-    def __init__(self) -> None:
-        self._resource = resource()
-        try:
-            self._limits = SpanLimits()
-        except ValueError as error:
-            guard.warn_once("limits", f"{error}; using the default span limits")
-            self._limits = SpanLimits(*[128] * 6, *[SpanLimits.UNSET] * 2)
+    def __init__(self, environment: Environment | None = None) -> None:
+        environment = environment or Environment(hermes_home(), {})
+        self._resource = resource(environment)
+        self._limits = standard.tracing(environment)
+
+    def batches(self, spans: Iterable[FinishedSpan]) -> Iterator[Batch]:
+        """A span that cannot be built or encoded is left out, and costs no other."""
+        built: list[ReadableSpan] = []
+        size = 0
+        for span in spans:
+            with guard.Guard("building a span"):
+                built.append(self.build(span))
+                size += _wire_size(built[-1])
+            if size >= BATCH_BYTES or len(built) >= self._limits.batch_size:
+                yield from _encoded(built)
+                built, size = [], 0
+        if built:
+            yield from _encoded(built)
 
     def build(self, span: FinishedSpan) -> ReadableSpan:
-        limits, length = self._limits, self._limits.max_span_attribute_length
+        limits, length = self._limits, self._limits.max_value_length
         name, attributes, status = span.for_export(length)
         cleaner = Cleaner(span.environment.redactor, SPAN_VALUE_BYTES)
         attributes = {**_added(span.opened.added_attributes, cleaner), **attributes}
@@ -42,7 +56,7 @@ class SpanBuilder:
             span.context,
             span.parent,
             self._resource,
-            BoundedAttributes(limits.max_span_attributes, attributes, max_value_len=length),
+            BoundedAttributes(limits.max_attributes, attributes, max_value_len=length),
             events,
             links[: limits.max_links],
             span.kind,
@@ -51,6 +65,16 @@ class SpanBuilder:
             end_time=span.end_time,
             instrumentation_scope=span.instrumentation_scope,
         )
+
+
+def _encoded(spans: list[ReadableSpan]) -> list[Batch]:
+    try:
+        return [Batch(encode_spans(spans).SerializeToString(), len(spans))]
+    except Exception as error:  # such as an event to which a tool gave a negative time
+        if len(spans) == 1:
+            guard.fault("encoding a span", error)
+            return []
+    return [batch for span in spans for batch in _encoded([span])]
 
 
 def _added(attributes: Any, cleaner: Cleaner) -> dict[str, Any]:
@@ -67,7 +91,7 @@ def _is_attribute(value: Any) -> bool:
     return isinstance(value, str | float) or (isinstance(value, int) and value.bit_length() < 64)
 
 
-def wire_size(span: ReadableSpan) -> int:
+def _wire_size(span: ReadableSpan) -> int:
     """No less than the span takes in a batch."""
     groups = (span.attributes, *(event.attributes for event in span.events))
     values = [value for group in groups for value in (group or {}).values()]

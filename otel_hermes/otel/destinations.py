@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import functools
 import os
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from opentelemetry import metrics, trace
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_hermes.base import compat, guard
+from otel_hermes.config import standard
 from otel_hermes.config.environment import Environment
 from otel_hermes.config.targets import Signal, Target, own_target, standard_target
 from otel_hermes.otel import flushing
 from otel_hermes.otel.host_spans import HostSpanProcessor
 from otel_hermes.otel.metrics import Instruments, MetricRecorder, MetricSpanProcessor
-from otel_hermes.otel.openers import UNTRACED, HostSpanOpener, OwnSpanOpener, SpanOpener
-from otel_hermes.otel.span_sender import SpanSender
+from otel_hermes.otel.openers import UNTRACED, HostSpanOpener, OwnSpanOpener, SpanOpener, sampler_for
+
+if TYPE_CHECKING:
+    from otel_hermes.otel.span_sender import SpanSender
 
 
 class Providers(NamedTuple):
@@ -38,7 +40,7 @@ class Destination:
 
     @property
     def own_sender(self) -> SpanSender | None:
-        return self.exporter if isinstance(self.exporter, SpanSender) else None
+        return cast("SpanSender", self.exporter) if isinstance(self.exporter, flushing.Sender) else None
 
 
 def choose(environment: Environment, passed: Providers) -> Destination:
@@ -51,10 +53,18 @@ def _choose(environment: Environment, passed: Providers, hosts: Providers) -> De
     opener, export, recorder = UNTRACED, None, None
     with guard.Guard("setting up tracing"):
         if place := _first(environment, "traces", passed.tracer, hosts.tracer):
-            opener, export = _own_tracing(place) if isinstance(place, Target) else _host_tracing(place)
+            opener, export = (
+                _own_tracing(_Own.of(place, environment))
+                if isinstance(place, Target)
+                else _host_tracing(place)
+            )
     with guard.Guard("setting up metrics"):
         if place := _first(environment, "metrics", passed.meter, hosts.meter):
-            recorder = _own_metrics(place) if isinstance(place, Target) else _host_metrics(place)
+            recorder = (
+                _own_metrics(_Own.of(place, environment))
+                if isinstance(place, Target)
+                else _host_metrics(place)
+            )
     processors = ("metrics", MetricSpanProcessor(recorder) if recorder else None), ("exporting", export)
     return Destination(opener, tuple((name, processor) for name, processor in processors if processor))
 
@@ -81,17 +91,33 @@ def _host_metrics(provider: metrics.MeterProvider) -> MetricRecorder:
     return Instruments(provider)
 
 
-@functools.cache
-def _own_tracing(target: Target) -> tuple[SpanOpener, SpanProcessor]:
-    sampler = TracerProvider(resource=Resource.get_empty(), shutdown_on_exit=False).sampler
-    return OwnSpanOpener(sampler), SpanSender(target)
+@dataclass(frozen=True)
+class _Own:
+    """A provider of our own. It keeps the settings of the first run that used it."""
+
+    target: Target
+    overridden: frozenset[tuple[str, str]]
+    environment: Environment = field(compare=False)
+
+    @classmethod
+    def of(cls, target: Target, environment: Environment) -> _Own:
+        return cls(target, standard.overridden(environment), environment)
 
 
 @functools.cache
-def _own_metrics(target: Target) -> MetricRecorder:
-    from otel_hermes.otel.metric_sender import MetricSender  # the metrics SDK is slow to import
+def _own_tracing(own: _Own) -> tuple[SpanOpener, SpanProcessor]:
+    from otel_hermes.otel.span_sender import SpanSender  # protobuf is slow to import
 
-    return MetricSender(target)
+    return OwnSpanOpener(sampler_for(standard.tracing(own.environment))), SpanSender(
+        own.target, own.environment
+    )
+
+
+@functools.cache
+def _own_metrics(own: _Own) -> MetricRecorder:
+    from otel_hermes.otel.metric_sender import MetricSender  # and so is the metrics SDK
+
+    return MetricSender(own.target, own.environment)
 
 
 def close() -> None:

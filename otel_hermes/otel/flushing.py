@@ -1,4 +1,4 @@
-"""Export threads, and the wait for them when the process ends.
+"""The wait for our exporters when the process ends.
 
 The SDK's batch processor is not used: its `force_flush` ignores its timeout and reports success
 after a failure, and with the collector down it holds an exit for up to 30 s.
@@ -8,21 +8,22 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import math
 import os
-import queue
 import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from opentelemetry.sdk.trace import SpanProcessor
+from otel_hermes.base import guard
+from otel_hermes.otel.threads import Worker, WorkTimer
 
-from otel_hermes.base import compat, guard
+if TYPE_CHECKING:  # a process that exports nothing needs no protobuf
+    from otel_hermes.otel.outbox import Outbox
 
 #: How long an exit waits for the next successful export.
 PATIENCE_S = 1.1
-THREAD_PREFIX = "otel-hermes-export"
 
 _senders: list[Sender] = []
 _hosts: list[Any] = []
@@ -30,83 +31,77 @@ _forked = False
 
 
 class Sender(ABC):
-    """A daemon thread that sends when woken, and now and then by itself.
+    """Encodes one signal's data on threads of its own, and sends it through an outbox."""
 
-    Waking and waiting take no lock, because `os._exit` is often called from a signal handler.
-    """
-
-    def __init__(self) -> None:
-        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._asked = self._served = 0
-        self.delivered_at = 0.0
-        self.failing = False
-        self.given_up = self._retired = False
-        # Started now, because no thread can start once the interpreter has begun to exit.
-        threading.Thread(target=self._work, name=THREAD_PREFIX, daemon=True).start()
+    def __init__(self, outbox: Outbox, workers: list[Worker], pause_s: float) -> None:
+        self.outbox, self.target = outbox, outbox.exporter.target
+        self.encoding = WorkTimer()
+        self.given_up = False
+        self._workers = workers
+        for worker in workers:
+            worker.start(pause_s)
         _senders.append(self)
 
     @abstractmethod
-    def send(self, everything: bool) -> None: ...
-
-    @abstractmethod
-    def pause_s(self) -> float: ...
+    def is_done(self) -> bool:
+        """Whether all that it had when it was hurried is delivered or dropped."""
 
     @abstractmethod
     def report(self) -> None:
         """Warn of whatever was not delivered."""
 
-    def wake(self) -> None:
-        if self._wake.empty():
-            self._wake.put(None)
+    @property
+    def failing(self) -> bool:
+        return bool(self.outbox.failure)
 
-    def ask_to_flush(self) -> int:
-        """Returns the ticket to wait for."""
-        ticket = self._asked = self._asked + 1
-        self.wake()
-        return ticket
+    def hurry(self) -> None:
+        self.outbox.hurry()
+        for worker in self._workers:
+            worker.wake()
 
-    def has_served(self, ticket: int) -> bool:
-        return self._served >= ticket
-
-    def is_behind(self) -> bool:
-        return self.failing or not self.has_served(self._asked)
+    def why_waiting(self) -> str:
+        return self.outbox.failure or self.outbox.exporter.with_route("it did not answer in time")
 
     def retire(self) -> None:
-        self._retired = True
-        self.wake()
-
-    def _work(self) -> None:
-        compat.suppress_instrumentation()
-        while not self._retired:
-            with contextlib.suppress(queue.Empty):
-                self._wake.get(timeout=max(0.01, self.pause_s()))
-            asked = self._asked
-            with guard.Guard("exporting"):
-                self.send(asked != self._served)
-            self._served = asked
+        for worker in self._workers:
+            worker.retire()
 
 
 def flush(
-    senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = float("inf")
+    senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = math.inf
 ) -> bool:
-    """Wait while exports succeed, and give up once they stop. True if everything was delivered."""
-    tickets = {sender: sender.ask_to_flush() for sender in (_senders if senders is None else senders)}
-    began = time.monotonic()
-    while waiting := [sender for sender, ticket in tickets.items() if not sender.has_served(ticket)]:
-        progress = max(began, *(sender.delivered_at for sender in waiting))
-        if time.monotonic() > min(progress + patience_s, began + limit_s):
+    """Wait while exports succeed, and give up once they stop. True if all that waited was delivered.
+
+    Both times are the collector's: the clock stands still while we redact, encode or compress.
+    """
+    senders = list(_senders if senders is None else senders)
+    timers = [timer for sender in senders for timer in (sender.encoding, sender.outbox.exporter.packing)]
+
+    def clock() -> float:
+        return time.monotonic() - sum(timer.seconds() for timer in timers)
+
+    dropped = sum(sender.outbox.dropped for sender in senders)
+    delivered = sum(sender.outbox.delivered for sender in senders)
+    began = progressed = clock()
+    for sender in senders:
+        sender.hurry()
+    while waiting := [sender for sender in senders if not sender.is_done()]:
+        if delivered < (delivered := sum(sender.outbox.delivered for sender in senders)):
+            progressed = clock()
+        left_s = min(progressed + patience_s, began + limit_s) - clock()
+        if left_s < 0 or all(sender.outbox.next_attempt_at > time.monotonic() + left_s for sender in waiting):
             return False
         time.sleep(0.002)
-    return not any(sender.failing for sender in tickets)
+    return dropped == sum(sender.outbox.dropped for sender in senders)
 
 
 @atexit.register
 def at_exit() -> None:
     senders = [sender for sender in _senders if not sender.given_up]
     with guard.Guard("exporting"), contextlib.suppress(KeyboardInterrupt):
-        if not flush(senders):
-            for sender in senders:
-                sender.given_up = True
+        flush(senders)
+        for sender in senders:
+            sender.given_up = not sender.is_done()
         for sender in senders:
             sender.report()
 
@@ -137,7 +132,12 @@ def before_hard_exit() -> None:
 
 
 def spans_are_failing() -> bool:
-    return any(sender.is_behind() for sender in _senders if isinstance(sender, SpanProcessor))
+    """After a flush, whether any span is lost or still waiting."""
+    return any(sender.outbox.dropped or not sender.is_done() for sender in span_senders())
+
+
+def span_senders() -> list[Sender]:
+    return [sender for sender in _senders if sender.target.signal == "traces"]
 
 
 def is_worker_process() -> bool:

@@ -2,44 +2,67 @@
 
 from __future__ import annotations
 
+import dataclasses
+import time
 from collections.abc import Iterable
 from typing import Any
 
-from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, TraceFlags
 
 from otel_hermes.base.errors import Failure, UsageError
+from otel_hermes.config import standard
 from otel_hermes.config.environment import Environment
 from otel_hermes.config.targets import Target
 from otel_hermes.model.calls import LoggedCall
 from otel_hermes.model.kinds import Operation
 from otel_hermes.model.requests import Request
 from otel_hermes.model.runs import FinishedRun
-from otel_hermes.otel.building import BATCH_BYTES, SpanBuilder, wire_size
+from otel_hermes.otel.answers import ITEMS
+from otel_hermes.otel.building import SpanBuilder
 from otel_hermes.otel.exporters import Exporter
 from otel_hermes.otel.finished_span import FinishedSpan
 from otel_hermes.otel.open_span import OpenSpan
+from otel_hermes.otel.outbox import Batch, Outbox
 
 
 def send(
     records: Iterable[Operation], target: Target, environment: Environment, timeout_s: float | None = None
 ) -> int:
     """Returns the number of spans, all of which the endpoint has accepted."""
-    builder, exporter = SpanBuilder(), Exporter(target, timeout_s)
-    batches: list[list[ReadableSpan]] = [[]]
-    size = 0
-    for record in records:
-        if isinstance(record, Request) and not environment.settings.model_spans:
-            continue
-        if size >= BATCH_BYTES or len(batches[-1]) >= 512:
-            batches.append([])
-            size = 0
-        batches[-1].append(builder.build(FinishedSpan(_logged_ids(record), record, environment)))
-        size += wire_size(batches[-1][-1])
+    spans = [
+        FinishedSpan(_logged_ids(record), record, environment)
+        for record in records
+        if environment.settings.model_spans or not isinstance(record, Request)
+    ]
+    batches = SpanBuilder(environment).batches(spans)
+    deliver(batches, len(spans), target, standard.tracing(environment).connection, environment, timeout_s)
+    return len(spans)
+
+
+def deliver(
+    batches: Iterable[Batch],
+    count: int,
+    target: Target,
+    connection: standard.Connection,
+    environment: Environment,
+    timeout_s: float | None,
+) -> None:
+    """Each batch is retried for as long as the timeout. One that fails as a whole ends it."""
+    connection = dataclasses.replace(connection, timeout_s=timeout_s or connection.timeout_s)
+    outbox = Outbox(Exporter(target, connection, environment))
     for batch in batches:
-        if not exporter.send(batch):
-            raise Failure(f"{target} did not take the spans: {exporter.cause or 'no reason was given'}")
-    return sum(map(len, batches))
+        before, deadline = outbox.delivered, time.monotonic() + connection.timeout_s
+        outbox.put(batch)
+        while time.monotonic() + (pause_s := outbox.send_due()) < deadline:
+            time.sleep(pause_s)
+        if outbox.delivered == before:
+            break
+    if outbox.delivered < count:
+        items = ITEMS[target.signal]
+        took = f"took only {outbox.delivered} of {count}" if outbox.delivered else "did not take the"
+        raise Failure(
+            f"{target} {took} {items}: {outbox.failure or outbox.refusal or 'they could not be encoded'}"
+        )
 
 
 def _logged_ids(record: Operation) -> OpenSpan:

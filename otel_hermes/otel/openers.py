@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace.sampling import Decision, Sampler
+from opentelemetry.sdk.trace.sampling import (
+    ALWAYS_OFF,
+    ALWAYS_ON,
+    Decision,
+    ParentBased,
+    Sampler,
+    TraceIdRatioBased,
+)
 from opentelemetry.trace import SpanContext, TraceFlags
 
 from otel_hermes.base.times import nanoseconds
+from otel_hermes.config.standard import Tracing
 from otel_hermes.model.fields import NAME_BYTES, SpanType
 from otel_hermes.otel.attributes import OPERATION, encodable
 from otel_hermes.otel.finished_span import SCOPE, kind_of
@@ -39,6 +47,14 @@ class SpanOpener:
 
 
 UNTRACED = SpanOpener()
+
+
+def sampler_for(settings: Tracing) -> Sampler:
+    name = settings.sampler.removeprefix("parentbased_")
+    root = {"always_on": ALWAYS_ON, "always_off": ALWAYS_OFF}.get(name) or TraceIdRatioBased(
+        settings.sampled_share
+    )
+    return root if name == settings.sampler else ParentBased(root)
 
 
 class OwnSpanOpener(SpanOpener):

@@ -1,34 +1,36 @@
-"""Export through our own queue, between the agent's thread and the span exporter."""
+"""Export through our own queue.
+
+The agent's thread only queues a span, which still refers to its whole record. One thread redacts, cuts and
+encodes it, and another sends it, so a collector that hangs keeps no record alive.
+"""
 
 from __future__ import annotations
 
-import os
+import math
 import time
 from collections import deque
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from otel_hermes.base import guard
+from otel_hermes.config import standard
+from otel_hermes.config.environment import Environment
 from otel_hermes.config.targets import Target
 from otel_hermes.model.runs import FinishedRun
 from otel_hermes.otel import flushing
-from otel_hermes.otel.attributes import holds_text_longer_than
-from otel_hermes.otel.building import BATCH_BYTES, SpanBuilder, wire_size
+from otel_hermes.otel.building import SpanBuilder
 from otel_hermes.otel.exporters import Exporter
 from otel_hermes.otel.finished_span import FinishedSpan
+from otel_hermes.otel.outbox import BATCH_BYTES, Outbox
+from otel_hermes.otel.threads import Worker
+from otel_hermes.otel.weighing import weigh
 
-_ATTEMPTS = 6
-#: Past this many waiting spans, large ones are cut down before they queue.
-_BACKLOG, _LARGE = 64, 65536
+#: For spans that are not yet encoded. With the outbox's share, 64 MB.
+WHOLE_BYTES = 16_000_000
 _WORKER_WAIT_S = 0.08
-
-
-@dataclass
-class _Batch:
-    spans: list[ReadableSpan]
-    attempts: int = 0
+#: A process that ends within this time of a loss gives one warning and not two.
+_WARNING_DELAY_S = 2.0
 
 
 class Progress(NamedTuple):
@@ -39,125 +41,119 @@ class Progress(NamedTuple):
     failure: str | None
 
 
-def positive_setting(name: str, default: int) -> int:
-    value = os.environ.get(name, "").strip()
-    if value.isdecimal() and int(value) > 0:
-        return int(value)
-    if value:
-        guard.warn_once(name, f"{name}={value!r} is not a positive whole number; using {default}")
-    return default
-
-
 class SpanSender(flushing.Sender, SpanProcessor):
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        #: What the SDK saw, here and for the sampler. It does not read them again.
+    def __init__(self, target: Target, environment: Environment) -> None:
+        #: Those that it and its sampler were set up with. They are not read again.
         self.variables = {
-            name: value for name, value in os.environ.copy().items() if name.startswith("OTEL_")
+            name: value for name, value in environment.variables.items() if name.startswith("OTEL_")
         }
-        self._exporter = Exporter(target)
-        self._builder = SpanBuilder()
-        self._capacity = positive_setting("OTEL_BSP_MAX_QUEUE_SIZE", 10_000)
-        self._batch_size = min(positive_setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512), self._capacity)
-        self._delay_s = positive_setting("OTEL_BSP_SCHEDULE_DELAY", 5000) / 1000
-        self._fresh: deque[ReadableSpan] = deque()
-        #: Batches on their way or waiting for another attempt. They go after fresh spans, so that one
-        #: which the collector will never take holds up no other.
-        self._held: deque[_Batch] = deque()
-        self._held_spans = 0
-        self._delivered = self._dropped = self._reported = 0
-        self._failures, self._retry_at = 0, 0.0
-        self._cause = ""
-        self._overdue = False
-        super().__init__()
+        settings = standard.tracing(environment)
+        self._capacity, self._batch_size, self._delay_s = (
+            settings.queue_size,
+            settings.batch_size,
+            settings.delay_s,
+        )
+        self._builder = SpanBuilder(environment)
+        #: Each with its weight. A span leaves only once it is in the outbox.
+        self._whole: deque[tuple[FinishedSpan, int]] = deque()
+        self._whole_bytes = self._reported = 0
+        self._a_run_has_ended = False
+        self._warn_at = math.inf
+        #: How many spans had been delivered when a worker process last waited in vain.
+        self._overdue_at: int | None = None
+        self._encoder, self._poster = Worker(self._encode_waiting), Worker(self._post)
+        outbox = Outbox(Exporter(target, settings.connection, environment), settings.batch_size)
+        super().__init__(outbox, [self._encoder, self._poster], settings.delay_s)
 
     def on_end(self, span: ReadableSpan) -> None:
         if not isinstance(span, FinishedSpan):
             return
         if span.opened.sampled:
             self._queue(span)
-        if isinstance(span.record, FinishedRun):
+        if type(span.record) is FinishedRun:
             self._run_ended()
 
     def _queue(self, span: FinishedSpan) -> None:
-        waiting = len(self._fresh)
-        if waiting + self._held_spans >= self._capacity:
-            self._dropped += 1
-        elif waiting > _BACKLOG and holds_text_longer_than(span.record, _LARGE):
-            self._fresh.append(self._builder.build(span))
-        else:
-            self._fresh.append(span)
-        if waiting + 1 >= self._batch_size:
-            self.wake()
+        waiting = len(self._whole) + 1
+        if waiting + self.outbox.waiting > self._capacity:
+            self.outbox.turn_away(1)
+            return
+        size = weigh(span, WHOLE_BYTES)
+        if self._whole_bytes + size > WHOLE_BYTES:  # spans come faster than the encoder can cut them down
+            self._encode([span])
+            return
+        self._whole_bytes += size
+        self._whole.append((span, size))
+        if waiting >= self._batch_size or self._whole_bytes > BATCH_BYTES:
+            self._encoder.wake()
 
     def _run_ended(self) -> None:
-        if flushing.is_worker_process() and not self._overdue:
-            self._overdue = not flushing.flush([self], limit_s=_WORKER_WAIT_S)
+        self._a_run_has_ended = True
+        if flushing.is_worker_process() and self._overdue_at != self.outbox.delivered:
+            if not flushing.flush([self], limit_s=_WORKER_WAIT_S):
+                self._overdue_at = self.outbox.delivered
         else:
-            self.wake()
+            self._encoder.wake()
 
-    def pause_s(self) -> float:
-        return self._retry_at - time.monotonic() if self._failures else self._delay_s
+    def _encode_waiting(self) -> float:
+        while self._whole:
+            with self.encoding:
+                spans, size = self._oldest()
+                self._encode(spans)
+                for _ in spans:
+                    self._whole.popleft()
+                self._whole_bytes -= size
+        return self._delay_s
 
-    def send(self, everything: bool) -> None:
-        if not everything and time.monotonic() < self._retry_at:
-            return
-        while self._fresh or self._held:
-            if self._fresh:
-                self._held.appendleft(self._next_batch())
-            if not self._attempt(self._held[0]):
-                return
-        self._failures = 0
+    def _oldest(self) -> tuple[list[FinishedSpan], int]:
+        spans, size = [], 0
+        for index in range(min(len(self._whole), self._batch_size)):  # other threads append meanwhile
+            span, weight = self._whole[index]
+            spans.append(span)
+            if (size := size + weight) > BATCH_BYTES:
+                break
+        return spans, size
 
-    def _next_batch(self) -> _Batch:
-        batch, size = _Batch([]), 0
-        while self._fresh and len(batch.spans) < self._batch_size and size < BATCH_BYTES:
-            item = self._fresh.popleft()
-            with guard.Guard("building a span"):
-                span = self._builder.build(item) if isinstance(item, FinishedSpan) else item
-                size += wire_size(span)
-                batch.spans.append(span)
-                self._held_spans += 1
-        return batch
+    def _encode(self, spans: list[FinishedSpan]) -> None:
+        faulty = len(spans)
+        for batch in self._builder.batches(spans):
+            self.outbox.put(batch)
+            faulty -= batch.count
+        self.outbox.dropped += faulty
+        self._poster.wake()
 
-    def _attempt(self, batch: _Batch) -> bool:
-        delivered = self._exporter.send(batch.spans)
-        self._held.popleft()
-        self.failing = not delivered
-        batch.attempts += 1
-        if delivered:
-            self.delivered_at, self._failures, self._retry_at, self._overdue = time.monotonic(), 0, 0.0, False
-            self._delivered, self._cause = self._delivered + len(batch.spans), ""
-        else:
-            self._cause = self._exporter.cause
-            self._retry_at = time.monotonic() + 2 ** min(self._failures, 4)
-            self._failures += 1
-            if batch.attempts < _ATTEMPTS:
-                self._held.append(batch)
-                return False
-            self._dropped += len(batch.spans)
-        self._held_spans -= len(batch.spans)
-        if self._dropped and not self._reported:  # a gateway's exit is too late to say so
-            self._report(self._dropped)
-        return delivered
+    def _post(self) -> float:
+        pause_s = self.outbox.send_due()
+        if self._reported or not (self.outbox.dropped and self._a_run_has_ended):
+            return pause_s
+        # A gateway's exit is too late to say so.
+        self._warn_at = min(self._warn_at, time.monotonic() + _WARNING_DELAY_S)
+        if (until_warning_s := self._warn_at - time.monotonic()) > 0:
+            return min(pause_s, until_warning_s)
+        self._report(0)
+        return pause_s
+
+    def is_done(self) -> bool:
+        return not self._whole and not self.outbox.waiting
 
     def progress(self) -> Progress:
-        failure = self._exporter.cause or ((self._cause or "it refused") if self.failing else None)
-        return Progress(self._delivered, self._held_spans + len(self._fresh), self._dropped, failure)
+        outbox = self.outbox
+        return Progress(
+            outbox.delivered, len(self._whole) + outbox.waiting, outbox.dropped, outbox.failure or None
+        )
 
     def report(self) -> None:
-        self._report(self._dropped + self._held_spans + len(self._fresh))
+        self._report(self.progress().waiting)
 
-    def _report(self, lost: int) -> None:
-        if lost <= self._reported:
+    def _report(self, abandoned: int) -> None:
+        outbox = self.outbox
+        if (lost := outbox.dropped + abandoned) <= self._reported:
             return
         self._reported = lost
-        unsent = self._held_spans or self._fresh
-        cause = (
-            self._exporter.cause
-            or self._cause
-            or ("it did not answer in time" if unsent else "the queue was full")
+        causes = (
+            outbox.refusal,
+            self.why_waiting() if abandoned else outbox.failure,
+            "the queue was full" if outbox.overflowed else "",
         )
-        guard.warn(
-            f"dropped {lost} spans meant for {self.target}: {cause.rstrip('.')}. Try `otel-hermes doctor`"
-        )
+        cause = "; ".join(dict.fromkeys(filter(None, causes))) or "they could not be encoded"
+        guard.warn(f"dropped {lost} spans meant for {self.target}: {cause}. Try `otel-hermes doctor`")

@@ -6,11 +6,8 @@ import os
 from pathlib import Path
 
 from opentelemetry import metrics, trace
-from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.instrumentation.utils import is_instrumentation_enabled
-from opentelemetry.sdk.metrics import Counter, Histogram, MeterProvider
-from opentelemetry.sdk.metrics.export import AggregationTemporality
-from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
+from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 
 from otel_hermes.base import compat
@@ -52,16 +49,6 @@ def test_is_placeholder():
     assert all(map(compat.is_placeholder, (trace.get_tracer_provider(), metrics.get_meter_provider())))
     real = TracerProvider(shutdown_on_exit=False), MeterProvider(shutdown_on_exit=False)
     assert not any(map(compat.is_placeholder, (*real, trace.NoOpTracerProvider())))
-
-
-def test_metric_preferences(monkeypatch):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta")
-    monkeypatch.setenv(
-        "OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION", "base2_exponential_bucket_histogram"
-    )
-    temporality, aggregation = compat.metric_preferences(OTLPMetricExporter("http://127.0.0.1:9"))
-    assert temporality[Counter] is AggregationTemporality.DELTA
-    assert isinstance(aggregation[Histogram], ExponentialBucketHistogramAggregation)
 
 
 def private_names(path):

@@ -211,9 +211,9 @@ def test_a_meter_provider_passed_in(stage):
 
 
 def test_a_collector_that_comes_back_gets_what_it_missed(stage):
-    stage.collector.status = 500
+    stage.collector.status = 503
     result = play(stage, call("probe"))
-    wait_for(flushing.spans_are_failing)
+    wait_for(lambda: flushing.span_senders()[-1].failing)
     stage.collector.status = 200
     wait_for(lambda: len(stage.collector.trace(result["metadata"].trace_id)) == 4)
 
