@@ -42,6 +42,8 @@ class GrpcTransport:
         insecure = scheme == "http" if connection.insecure is None else connection.insecure
         self._is_secure = scheme == "https" or not insecure
         self._channel: Any = None
+        with contextlib.suppress(OSError):  # a missing certificate, which each attempt reports
+            self._channel = self._open()  # now, because it imports, which an export thread must not
 
     def proxy(self) -> str | None:
         """gRPC has its own rules, and reads only lower-case names."""
