@@ -4,7 +4,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/otel-hermes
 BIN := $(CURDIR)/.venv/bin
 UV := $(CACHE)/uv/bin/uv
 STACK := $(CACHE)/stack
-HERMES := hermes-agent[acp,anthropic]==0.19.0
+HERMES := hermes-agent[acp,anthropic,mcp]==0.19.0
 
 .PHONY: demo test test-fast lint test-matrix test-stack screenshot bench
 

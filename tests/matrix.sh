@@ -29,7 +29,7 @@ for combination in "${combinations[@]}"; do
   [ "$sdk" = newest ] && pin=opentelemetry-sdk || pin=opentelemetry-sdk==$sdk
   "$UV" venv --quiet --python "$(python_of "$python")" "$scratch/$version"
   "$UV" pip install --quiet --compile-bytecode --python "$scratch/$version" \
-    "$ours" "${hermes}[acp,anthropic]==$version" "$pin" --group "$project/pyproject.toml:test"
+    "$ours" "${hermes}[acp,anthropic,mcp]==$version" "$pin" --group "$project/pyproject.toml:test"
   (cd "$scratch" && "$version/bin/pytest" -q -n auto --maxprocesses 4 --dist worksteal -p no:cacheprovider "$project/tests")
   rm -rf "${scratch:?}/$version"
 done

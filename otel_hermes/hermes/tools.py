@@ -99,11 +99,13 @@ def _timed(call: OpenCall) -> After:
 
 def _settle(call: OpenCall, result: Any, error: BaseException | None) -> None:
     if error is not None:
-        cancelled = not isinstance(error, Exception)
+        raised = "timeout" if isinstance(error, TimeoutError) else "exception"
         message = guard.describe(error)
-        call.settle(Verdict("error", "cancelled" if cancelled else "exception", message), message)
+        call.settle(
+            Verdict("error", raised if isinstance(error, Exception) else "cancelled", message), message
+        )
         return
-    verdict = call.refusal or verdicts.judge(call.record.name, result, call.approval_ns is not None)
+    verdict = call.refusal or verdicts.judge(call.record.name, result, call.record.args)
     if verdict.outcome == "blocked" and verdict.error_type == "plugin":
         call.started = None  # a nested call is vetoed only after we have started its clock
     call.settle(verdict, text.of_content(result))
@@ -145,6 +147,10 @@ def approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> N
         call.begin_approval_wait()
     elif hook == "post_approval_response":
         call.end_approval_wait()
+        # An MCP server that asked for consent words the refusal as it likes, often as a success.
+        asked_by_server = str(kwargs.get("surface")).startswith("mcp-elicitation")
+        if asked_by_server and kwargs.get("choice") not in ("once", "session", "always"):
+            call.refusal = Verdict("blocked", "approval", "the MCP server asked for consent, and got none")
 
 
 def edit_approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:

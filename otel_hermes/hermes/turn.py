@@ -225,7 +225,7 @@ class Turn:
         if has_rejected_call and not requested.in_batch and (row is None or row.startswith("Skipped")):
             return _SIBLING
         if row is not None:  # it ran where we could not see it
-            return verdicts.judge_row(call.record.name, row)
+            return verdicts.judge_row(call.record.name, row, call.record.args)
         if reason is CloseReason.LIMIT:
             return Verdict("skipped", "limit")
         return Verdict("skipped", "truncated" if self._finish_reason == "length" else "discarded")

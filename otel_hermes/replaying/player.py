@@ -79,8 +79,10 @@ class _Player:
                 raise
             result = answer["result"]
             if turn and (call := turn.claim(asked.id, answer["name"], answer["arguments"])):
-                logged = Verdict(answer["outcome"], answer["error_type"], answer["error"])
-                call.settle(logged if answer["outcome"] else verdicts.judge(call.record.name, result), result)
+                verdict = Verdict(answer["outcome"], answer["error_type"], answer["error"])
+                if not answer["outcome"]:
+                    verdict = verdicts.judge(call.record.name, result, call.record.args)
+                call.settle(verdict, result)
             messages.append(scripting.result_row(answer["name"], result or "", asked.id))
         if self.cut_short and not self.model.responses:
             agent.interrupt()
