@@ -19,14 +19,17 @@ from otel_hermes.recording.calls import Verdict
 #: A result whose fields are absent or have these values is a success under every rule.
 ORDINARY = {"success": True, "ok": True, "exit_code": 0}
 ORDINARY_STATUSES = (None, "success", "running", "exited", "ok")
+#: Where tools say what went wrong, best first.
+_MESSAGES = ("error", "message", "notice", "timeout_note", "note", "user_response", "plain_text")
 
 
 class _Judge:
     """For one tool. Most results are passed on the rules' first fields, without building their data."""
 
     def __init__(self, tool: str) -> None:
-        self.tool, self.is_mcp = tool, mcp.wraps_own_result(tool)
+        self.is_mcp = mcp.wraps_own_result(tool)
         self.rules = [rule for rule in RULES if rule.covers(tool)]
+        #: The conditions on each first field. A result that meets none of them is a success.
         self.alarms: dict[str, list[Any]] = {"results": [self.all_failed]} if tool in BATCH_TOOLS else {}
         for rule in self.rules:
             if rule.verdict is not SUCCESS:
@@ -36,6 +39,7 @@ class _Judge:
         self.decode, self.ordinary = _first_fields(tuple(self.alarms))
 
     def passes(self, result: str) -> bool:
+        """True if it is surely a success."""
         if result[:1] != "{" and result[:64].lstrip()[:1] != "{":
             return not self.reads_plain_text
         if self.is_mcp and result.startswith(('{"result": "', '{"result": {')):
@@ -54,9 +58,10 @@ class _Judge:
         return not self.is_mcp
 
     def verdict(self, fields: dict[str, Any]) -> Verdict:
-        for rule in self.rules:
-            if rule.holds(fields):
-                return _explained(rule.verdict, fields)
+        if not self.alarms.keys().isdisjoint(fields):
+            for rule in self.rules:
+                if rule.holds(fields):
+                    return _explained(rule.verdict, fields)
         if self.is_mcp and (own := mcp.failure_in(fields)):
             return _explained(FAILED, own)
         return SUCCESS
@@ -121,7 +126,3 @@ def _explained(verdict: Verdict, fields: dict[str, Any]) -> Verdict:
     job = fields["job"] if isinstance(fields.get("job"), dict) else {}
     said = (*map(fields.get, _MESSAGES), job.get("execution_error"), job.get("execution_skipped"))
     return verdict._replace(message=next((each for each in said if each and isinstance(each, str)), ""))
-
-
-#: Where tools say what went wrong, best first.
-_MESSAGES = ("error", "message", "notice", "timeout_note", "note", "user_response", "plain_text")

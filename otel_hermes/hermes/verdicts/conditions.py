@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 from typing import Any
 
 from otel_hermes.recording.calls import Verdict
@@ -14,13 +13,13 @@ Condition = Callable[[Any], object]
 
 
 class Rule:
-    """Gives its verdict to these tools (names or globs) when each of the named fields meets its condition."""
+    """Gives its verdict to these tools (`name` or `prefix*`) when each named field meets its condition."""
 
     def __init__(self, tools: str, verdict: Verdict, /, **conditions: Condition) -> None:
         self.tools, self.verdict, self.conditions = tools.split(), verdict, conditions
 
     def covers(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+        return any(tool.startswith(name[:-1]) if name[-1] == "*" else tool == name for name in self.tools)
 
     def holds(self, fields: dict[str, Any]) -> bool:
         return all(condition(fields.get(name)) for name, condition in self.conditions.items())

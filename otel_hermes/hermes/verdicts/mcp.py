@@ -5,8 +5,6 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-import re2
-
 from otel_hermes.hermes.verdicts import reading
 
 
@@ -26,6 +24,8 @@ def may_report_failure(wrapper: str) -> bool:
 
 @cache
 def _failure_at_any_depth() -> Any:
+    import re2
+
     colon = r'\\?"(?:\s|\\[nrt])*:(?:\s|\\[nrt])*'
     patterns = re2.Set.SearchSet()
     patterns.Add(rf'"(?:(?:ok|success){colon}false|status{colon}\\?"error)')

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-import msgspec
-
+#: Unlike msgspec, this takes NaN, lone surrogates, and a hint after the JSON.
 _lenient = json.JSONDecoder(strict=False)
 
 
@@ -25,10 +24,6 @@ def fields_of(result: Any) -> dict[str, Any]:
 def leading_object(text: str) -> tuple[dict[str, Any], str]:
     """The JSON object that the text begins with, and the rest."""
     try:
-        return msgspec.json.decode(text, type=dict), ""
-    except (ValueError, TypeError, RecursionError):
-        pass
-    try:  # NaN, lone surrogates, or a hint after the JSON
         fields, end = _lenient.raw_decode(text := text.lstrip())
     except (ValueError, RecursionError):
         return {}, text
