@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import re
 import time
-from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
 from otel_hermes.base.printable import one_line
@@ -13,8 +11,7 @@ from otel_hermes.base.version import __version__
 
 OUTCOMES = ("success", "error", "blocked", "skipped", "retry")
 _RUN = "a run id, a unique prefix of one, a trace id, or 'last'"
-_TIME = "30min, 2h, 7d, today, yesterday, or a date such as 2026-03-31 or 2026-03-31T14:00"
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_TIME = "now, 30min, 2h, '7 days ago', today, yesterday, or a date such as 2026-03-31 or 2026-03-31T14:00"
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,31 +19,27 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {one_line(message)} (see --help)\n")
 
 
-def moment(text: str) -> float:
-    """Epoch seconds. A time with no zone is local."""
-    word = text.strip().lower()
-    if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|min|m|h|d|w)", text.strip()):
-        return time.time() - float(ago[1]) * _SECONDS[ago[2][0]]
-    if word in ("today", "yesterday"):
-        midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
-        return (midnight - timedelta(days=word == "yesterday")).timestamp()
+def _period(text: str, bare_m_is_minutes: bool = True) -> tuple[float, float]:
+    from otel_hermes.base import typed_times
+
     try:
-        return datetime.fromisoformat(word.upper()).timestamp()
-    except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time; use {_TIME}") from None
+        return typed_times.parse(text, time.time(), bare_m_is_minutes=bare_m_is_minutes)
+    except typed_times.NotATime as reason:
+        raise argparse.ArgumentTypeError(f"{text[:60]!r} {reason}; times look like {_TIME}") from None
+
+
+def _first_moment(text: str) -> float:
+    return _period(text)[0]
 
 
 def _last_moment(text: str) -> float:
     """A whole day counts up to its end."""
-    if re.fullmatch(r"today|yesterday|\d{4}-?\d\d-?\d\d", text.strip().lower()):
-        return (datetime.fromtimestamp(moment(text)) + timedelta(days=1)).timestamp()
-    return moment(text)
+    return _period(text)[1]
 
 
 def _cutoff(text: str) -> float:
-    if re.fullmatch(r"[\d.]+ ?m", text.strip()):
-        raise argparse.ArgumentTypeError(f"{text!r} could be minutes or months; use min or d")
-    return moment(text)
+    """Whoever means six months by 6m must not lose all but six minutes."""
+    return _period(text, bare_m_is_minutes=False)[0]
 
 
 def _count(text: str) -> int:
@@ -162,7 +155,7 @@ def _add_filters(parser: argparse.ArgumentParser) -> None:
 
 def _add_period(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--session", type=_word, metavar="ID", help="only this session")
-    parser.add_argument("--since", type=moment, metavar="TIME", help=_TIME)
+    parser.add_argument("--since", type=_first_moment, metavar="TIME", help=_TIME)
     parser.add_argument(
         "--until", type=_last_moment, metavar="TIME", help="the same forms; a day is included"
     )

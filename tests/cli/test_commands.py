@@ -351,3 +351,8 @@ def test_export_of_an_unfinished_run_and_its_failures(command, collector, monkey
     )
     collector.status = 401
     assert "401" in command("export", "last", "--log", FIXTURE, status=1).err
+
+
+def test_an_ambiguous_cutoff_is_refused_with_its_cause_and_deletes_nothing(log, command):
+    assert "time or in a zone" in command("prune", "--before", "2026-12-01+01:00", "--log", log, status=2).err
+    assert len(rows(command("calls", "--until", "2 Hours ago", "--json", "--log", log))) == 100
