@@ -17,12 +17,13 @@ _MODULES = (
     "requests",
     "rich",
     "wrapt",
+    *(["filelock"] if sys.platform == "win32" else []),  # elsewhere only `prune` needs it
 )
 
 
-def problem() -> str | None:
+def problem(*also: str) -> str | None:
     """What is missing and the command that installs it, or None."""
-    missing = [name for name in _MODULES if not _importable(name)]
+    missing = [name for name in dict.fromkeys((*_MODULES, *also)) if not _importable(name)]
     return f"{', '.join(missing)} cannot be imported. Run: {install_command()}" if missing else None
 
 

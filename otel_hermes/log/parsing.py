@@ -22,6 +22,7 @@ _decode_call = msgspec.json.Decoder(LoggedCall).decode
 _decode = msgspec.json.Decoder().decode
 #: How a line begins. Quotes are escaped inside strings, so this is never part of one.
 LINE_START = re.compile(rb'\{\s*"(?:v|name)"\s*:')
+_PADDING = b" \t\r\n\x1a"
 _TOO_DEEP = f"it nests more than {MAX_NESTING} levels deep"
 
 
@@ -41,11 +42,16 @@ def parse(line: bytes) -> tuple[list[Line], Unreadable | None]:
             return [call], None
     except (ValueError, RecursionError):
         pass
-    line = line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\x1a")  # files joined with cat or copy
+    line = bare(line)
     try:
         return _records(line) if line else [], None
     except Unreadable as damage:
         return _salvage(line, damage)
+
+
+def bare(line: bytes) -> bytes:
+    """Without its line break, and what `cat` or `copy` leave where they join files."""
+    return line.removeprefix(codecs.BOM_UTF8).strip(_PADDING)
 
 
 def whole_number(value: Any) -> int | None:
@@ -104,17 +110,34 @@ def _depth(value: Any) -> int:
     return depth
 
 
+def pieces(line: bytes) -> list[bytes]:
+    """A line in which a record follows a stump or another record, as those two. Any other as it is."""
+    try:
+        _records(bare(line))
+    except Unreadable:
+        if found := _last_whole(line.rstrip(_PADDING)):
+            return [line[: found[0]], line[found[0] :]]
+    return [line]
+
+
 def _salvage(line: bytes, damage: Unreadable) -> tuple[list[Line], Unreadable | None]:
+    if not (found := _last_whole(line)):
+        return [], damage
+    start, last = found
+    try:
+        return _records(line[:start]) + last, None  # only the line break was lost
+    except Unreadable:
+        return last, damage
+
+
+def _last_whole(line: bytes) -> tuple[int, list[Line]] | None:
     """A writer that dies in mid-line leaves a stump, to which the next one may append a whole line."""
     for start in islice((found.start() for found in LINE_START.finditer(line, 1)), 256):
         try:
             last = _records(line[start:])
         except Unreadable:
             continue
-        if any(isinstance(each, LoggedCall) and each.ended_at is None for each in last):
-            continue  # an object in the stump's own arguments
-        try:
-            return _records(line[:start]) + last, None  # only the line break was lost
-        except Unreadable:
-            return last, damage
-    return [], damage
+        # One with no end is an object in the stump's own arguments.
+        if not any(isinstance(each, LoggedCall) and each.ended_at is None for each in last):
+            return start, last
+    return None

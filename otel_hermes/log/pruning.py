@@ -1,24 +1,25 @@
-"""Deletes runs from the log, while agents may be writing to it."""
+"""Decides which lines `prune` deletes, and in which order."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import gzip
-import os
+import json
+import math
 import re
-import tempfile
+import sys
 import zlib
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from otel_hermes.base.errors import Failure
-from otel_hermes.log import append, encodings, parsing
-from otel_hermes.log.source import DayFiles, Source
+from otel_hermes.log import append, layout, parsing, rewriting
+from otel_hermes.log.source import DayFiles, Source, is_packed_copy
 from otel_hermes.model.calls import LoggedCall, time_of
-from otel_hermes.model.kinds import RunLine
-from otel_hermes.model.lines import Line
+from otel_hermes.model.lines import as_logged
 from otel_hermes.model.runs import RunEnd, RunStart
 
 _RUN_ID = re.compile(rb'"run_id":\s*"([^"]+)"')
@@ -26,25 +27,45 @@ _RUN_ID = re.compile(rb'"run_id":\s*"([^"]+)"')
 
 @dataclass
 class Pruning:
-    """A run goes whole, with its subagents, reviews and replays. With both conditions, both must hold."""
+    """A run goes whole, with its subagents, reviews and replays. With both conditions, both must hold.
+
+    Unless it is a dry run, the caller holds `locks.only_prune`.
+    """
 
     session: str | None
     before: float | None
     dry_run: bool
     runs: set[str] = field(default_factory=set)
     calls: int = 0
-    _known: set[str] = field(default_factory=set)
+    #: Files that keep an unreadable line, because there is no telling whose it is.
+    in_doubt: set[Path] = field(default_factory=set)
+    #: The day of each run whose start is on record.
+    _known: dict[str, str | None] = field(default_factory=dict)
+    #: Runs with no start on record, as after a `prune` in their middle, of which a line was selected.
+    _remnants: set[str] = field(default_factory=set)
+    #: Days with a run that takes one of a later day with it.
+    _parent_days: set[str | None] = field(default_factory=set)
 
     def carry_out(self, source: Source) -> None:
+        """Whatever says that a line must go is deleted after that line, so a second try finishes the job."""
         # In a folder, files of other names are someone else's.
         days = [files for files in source.days if files.day or not source.path.is_dir()]
+        if not self.dry_run:
+            _delete_drafts(source)
         for files in days:
             self._choose_runs(source, files)
-        for path in (path for files in days for path in files.paths):
+        failures = []
+        for files in days:  # the oldest first: days that go whole make room for the rest
             try:
-                (self._count if self.dry_run else self._rewrite)(path)
-            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise Failure(f"{path} is damaged and was left as it is: {error}") from None
+                if files.day not in self._parent_days:
+                    self._prune_day(files)
+            except Failure as failure:
+                failures.append(failure)
+        if failures:
+            raise failures[0]
+        for files in reversed(days):
+            if files.day in self._parent_days:
+                self._prune_day(files)
 
     def _selects(self, session: Any, when: float) -> bool:
         return self.session in (None, session) and (self.before is None or when < self.before)
@@ -60,62 +81,100 @@ class Pruning:
                 start = starts.get(line.run_id)
                 if self._selects(line.metadata.session_id, start.started_at if start else line.ended_at):
                     self.runs.add(line.run_id)
-        self._known.update(starts)
+        self._known.update(dict.fromkeys(starts, files.day))
         for start in starts.values():
-            if start.parent_run_id in self.runs or (self.session and start.replay_of in self.runs):
-                self.runs.add(start.run_id)
+            for parent in (start.parent_run_id, self.session and start.replay_of):
+                if parent in self.runs and start.run_id not in self.runs:
+                    self.runs.add(start.run_id)
+                    if (day := self._known.get(parent, files.day)) != files.day:
+                        self._parent_days.add(day)
 
-    def _should_delete(self, record: Line) -> bool:
-        if isinstance(record, RunLine):
-            return record.run_id in self.runs
-        assert isinstance(record, LoggedCall)
-        run_id = str(record.meta.get("run_id"))
+    def _prune_day(self, files: DayFiles) -> None:
+        sift = rewriting.count_calls if self.dry_run else rewriting.sift
+        last_moment = layout.end_of(files.day) - 1e-6 if files.day else math.inf
+        for path in files.paths:
+            sieve = functools.partial(self._sieve, path, last_moment)
+            # Readers pass over what `gzip --keep` leaves, but it holds the same text.
+            if (copy := path.with_name(f"{path.name}.gz")).is_file() and copy not in files.paths:
+                with _explained(copy):
+                    if is_packed_copy(copy, [path]):
+                        sift(copy, sieve)
+            with _explained(path):
+                self.calls += sift(path, sieve)
+
+    def _sieve(self, path: Path, last_moment: float, line: bytes) -> tuple[bytes, int]:
+        records, problem = parsing.parse(line)
+        if (problem or len(records) != 1 or b"}{" in line) and len(pieces := parsing.pieces(line)) > 1:
+            (first, calls), (second, more) = (self._sieve(path, last_moment, piece) for piece in pieces)
+            return (first + b"\n" if first and not second else first + second), calls + more
+        if records and isinstance(call := records[0], LoggedCall):
+            return (b"", 1) if self._call_goes(call) else (line, 0)
+        if problem:
+            goes = self._unreadable_line_goes(path, last_moment, line)
+        else:  # with no record, it is blank or of a type from a later release
+            keys = as_logged(records[0]) if records else json.loads(parsing.bare(line) or "{}")
+            goes = self._line_goes(keys, last_moment)
+        return b"" if goes else line, 0
+
+    def _unreadable_line_goes(self, path: Path, last_moment: float, line: bytes) -> bool:
+        """Damaged, or of a later format: it goes if it says whose it is, or with its whole day."""
+        owners: list[str | None] = []
+        if b"{" in line or b"}" in line:  # or else it is one key of a record that was spread over lines
+            owners += (each.decode("utf-8", "replace") for each in _RUN_ID.findall(line))
+        if all(self._line_goes({"run_id": each}, last_moment) for each in owners or [None]):
+            return True
+        is_known_to_stay = owners and all(each in self._known and each not in self.runs for each in owners)
+        is_too_new = math.isfinite(last_moment) and not self._selects(self.session, last_moment - 86400)
+        if not is_known_to_stay and not is_too_new:
+            self.in_doubt.add(path)
+        return False
+
+    def _call_goes(self, call: LoggedCall) -> bool:
+        run_id = str(call.meta.get("run_id"))
         if run_id in self.runs or run_id in self._known:
             return run_id in self.runs
-        return self._selects(record.meta.get("session_id"), time_of(record))
+        # With no start on record each call speaks for itself: a `ToolCallLogger`'s run can span sessions.
+        if goes := self._selects(call.meta.get("session_id"), time_of(call)):
+            self._remnants.add(run_id)
+        return goes
 
-    def _survivors(self, lines: Iterable[bytes]) -> Iterator[bytes | None]:
-        """None stands for a line that goes."""
-        for line in lines:
-            records, _ = parsing.parse(line)
-            if records:
-                deleted = [record for record in records if self._should_delete(record)]
-                self.calls += sum(isinstance(record, LoggedCall) for record in deleted)
-                yield None if deleted else line
-            else:  # damaged, or of a later format: it goes only if it says whose it is
-                owner = _RUN_ID.search(line)
-                yield None if owner and owner[1].decode("utf-8", "replace") in self.runs else line
+    def _line_goes(self, keys: dict[str, Any], last_moment: float) -> bool:
+        """For a line of any type but a call. `last_moment` is the latest at which its run can have begun."""
+        if not isinstance(run_id := keys.get("run_id"), str):
+            return self._selects(None, last_moment)
+        if run_id in self.runs or run_id in self._known:
+            return run_id in self.runs
+        times = (keys.get("started_at"), keys.get("ended_at"), last_moment)
+        earliest = min(each for each in times if isinstance(each, int | float))
+        if self._selects(keys.get("session_id"), earliest):
+            self._remnants.add(run_id)
+        return run_id in self._remnants
 
-    def _count(self, path: Path) -> None:
-        with path.open("rb") as file:
-            deque(self._survivors(encodings.as_utf8(file)), maxlen=0)
 
-    def _rewrite(self, path: Path) -> None:
-        with (
-            path.open("rb") as old,
-            tempfile.TemporaryDirectory(dir=path.parent, prefix=".prune-") as scratch,
-        ):
-            packed, draft = encodings.is_gzip(old.peek(2)), Path(scratch, path.name)
-            draft.touch(0o600)
-            stream, removed, kept, rest = encodings.as_utf8(old), 0, 0, b""
-            with gzip.open(draft, "wb") if packed else draft.open("wb") as new:
-                for line in self._survivors(stream):
-                    if line is None:
-                        removed += 1
-                    elif stream is old and not line.endswith(b"\n"):
-                        rest = line  # it may still be being written
-                        break
-                    else:
-                        kept += new.write(line)
-            if not removed:
-                return
-            if hasattr(os, "chown") and os.geteuid() == 0:
-                os.chown(draft, path.stat().st_uid, path.stat().st_gid)
-            if kept:
-                draft.replace(path)
-            else:
-                path.unlink()
-            if stream is old:  # what was appended meanwhile went to the old file
-                append.lock(old.fileno(), alone=True, wait=True)
-                for line in filter(None, self._survivors((rest + old.read()).splitlines())):
-                    append.LineFile(str(path)).append(line + b"\n")
+def _delete_drafts(source: Source) -> None:
+    """Those that a killed `prune` left. They may hold what this one is to delete."""
+    names = {path.name for files in source.days for path in files.paths}
+    for draft, name in layout.drafts(source.folder):
+        if layout.DAY_FILE.fullmatch(name) or {name, name.removesuffix(".gz")} & names:
+            layout.delete(draft)
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        if path.exists():  # or else retention has just deleted it
+            raise Failure(f"{path} was left as it is: its draft was deleted meanwhile") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise Failure(f"{path} is damaged and was left as it is: {error}") from None
+    except OSError as error:
+        advice = ""
+        if error.errno in append.NO_ROOM:
+            advice = (
+                f". Rewriting it needs up to {math.ceil(path.stat().st_size / 2**20)} MB. Free that much,"
+                " or first delete whole days with --before, which needs no room; then run this again"
+            )
+        elif sys.platform == "win32" and isinstance(error, PermissionError):
+            advice = ". Close any program that has it open, and run this again"
+        raise Failure(f"cannot prune {path}: {error.strerror or error}{advice}") from None

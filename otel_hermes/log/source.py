@@ -104,7 +104,7 @@ def _group_by_day(paths: list[Path], asked_for: Path) -> list[DayFiles]:
     days: dict[str, DayFiles] = {}
     others = []
     for path in paths:
-        if path.is_dir() or _is_packed_copy(path, paths):
+        if path.is_dir() or is_packed_copy(path, paths):
             continue
         if name := layout.DAY_FILE.fullmatch(path.name):
             files = days.setdefault(name["day"], DayFiles(name["day"]))
@@ -115,7 +115,7 @@ def _group_by_day(paths: list[Path], asked_for: Path) -> list[DayFiles]:
     return others + [days[day] for day in sorted(days)]
 
 
-def _is_packed_copy(path: Path, paths: list[Path]) -> bool:
+def is_packed_copy(path: Path, paths: list[Path]) -> bool:
     """`gzip --keep` leaves both. A gzip file ends with the size of its content."""
     plain = path.with_suffix("")
     if path.suffix != ".gz" or plain not in paths or path.stat().st_size < 4:
