@@ -104,6 +104,12 @@ CORE = (
         tools.approval,
     ),
     Point(
+        "MCP consent",
+        ("tools.approval_prompt:request_elicitation_consent", "tools.approval:request_elicitation_consent"),
+        "an MCP call whose question the user declined may count as a success",
+        tools.mcp_consent,
+    ),
+    Point(
         "subagent",
         ("tools.delegate_tool:_build_child_agent",),
         "a subagent may get a trace of its own",

@@ -147,10 +147,19 @@ def approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> N
         call.begin_approval_wait()
     elif hook == "post_approval_response":
         call.end_approval_wait()
-        # An MCP server that asked for consent words the refusal as it likes, often as a success.
-        asked_by_server = str(kwargs.get("surface")).startswith("mcp-elicitation")
-        if asked_by_server and kwargs.get("choice") not in ("once", "session", "always"):
+
+
+def mcp_consent(_instance: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+    """A server that asked for consent words the refusal as it likes, often as a success."""
+    call = CALL.get()
+    if call is None or not str(kwargs.get("surface")).startswith("mcp-elicitation"):
+        return None
+
+    def after(answer: Any, _error: BaseException | None) -> None:
+        if answer != "accept":
             call.refusal = Verdict("blocked", "approval", "the MCP server asked for consent, and got none")
+
+    return after
 
 
 def edit_approval(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:

@@ -181,3 +181,8 @@ def test_an_mcp_server_that_asks_for_consent(stage, order, monkeypatch):
     finally:
         approval.unregister_gateway_notify("chat")
     assert [json.loads(response)["result"] for response in responses] == ["accept", "decline"]
+
+
+def test_an_mcp_question_with_nobody_to_answer(stage, order, monkeypatch):
+    monkeypatch.setenv("HERMES_GATEWAY_SESSION", "1")
+    assert "decline" in check(stage, (order(ask="Pay?"), APPROVAL), enabled_toolsets=["mcp-shop"])[0]

@@ -65,6 +65,16 @@ def an_approval(test):
     assert len(asked) == 1 and not (test.folder / "old").exists()
 
 
+def a_question_from_an_mcp_server(test):
+    @test.tool
+    def asking(_):
+        ask = getattr(*patching.resolve(next(each for each in points.CORE if each.name == "MCP consent")))
+        return ask("Pay?", "", surface="mcp-elicitation/shop")
+
+    test.monkeypatch.setenv("HERMES_GATEWAY_SESSION", "1")  # with no chat to ask
+    assert play(test.stage, reply(call("asking"))) == ["decline"]
+
+
 def a_delegation(test):
     work = reply(call("terminal", command=f"echo once >> {test.folder}/ran"))
     goal = test.stage.model.script(work, DONE, prompt="Look into the subagent's matter.")
@@ -83,6 +93,7 @@ REACHED_BY = {
     "compression": a_compression,
     "nested tool": a_call_from_code,
     "approval": an_approval,
+    "MCP consent": a_question_from_an_mcp_server,
     "subagent": a_delegation,
     "Codex item": a_codex_turn,
 }
