@@ -50,6 +50,8 @@ class HttpTransport:
         return zlib.compress(request) if self._connection.compression == "deflate" else request
 
     def send(self, packed: bytes) -> Answer:
+        if not self._target.url.lower().startswith(("http://", "https://")):
+            return Answer("it is not an http:// or https:// URL")
         connection, deadline = self._connection, time.monotonic() + self._connection.timeout_s
         chain, key = connection.client_certificate, connection.client_key
         try:
@@ -68,8 +70,6 @@ class HttpTransport:
             if isinstance(cause := _first_cause(error), TimeoutError):
                 return Answer(f"it did not answer in {connection.timeout_s:g} s", retryable=True)
             return Answer("the connection failed", guard.describe(cause), retryable=True)
-        except (requests.exceptions.MissingSchema, requests.exceptions.InvalidURL):
-            return Answer("its address, or that of its proxy, is not an http:// or https:// URL")
         return http_answers.read(self._target.signal, response.status_code, response.headers, body)
 
 

@@ -47,6 +47,16 @@ class OpenSpan(Span):
         self.sampled = ids.trace_flags.sampled
         #: The context in which this span is current, if it is traced.
         self.context: Context | None = None
+        self.for_children = ids.trace_id, ids.trace_flags, ids.trace_state, self.sampled
+
+    def child(self) -> OpenSpan:
+        """It takes what it can from this span, since each field of a `SpanContext` costs a call to read."""
+        trace_id, flags, state, sampled = self.for_children
+        child, span_id = object.__new__(OpenSpan), _random.getrandbits(64) or 1
+        child.ids, child.parent = SpanContext(trace_id, span_id, False, flags, state), self.ids
+        child.span_id, child.parent_id = span_id.to_bytes(8).hex(), self.span_id
+        child.sampled, child.context, child.for_children = sampled, None, self.for_children
+        return child
 
     def close(self) -> None:
         self._ended = True

@@ -43,7 +43,7 @@ class SpanOpener:
         return OpenSpan(_ids_under(parent), parent)
 
     def open(self, span_type: SpanType, subject: str, started_at: float, parent: OpenSpan) -> OpenSpan:
-        return OpenSpan(_ids_under(parent.ids), parent.ids)
+        return parent.child()
 
 
 UNTRACED = SpanOpener()
@@ -73,7 +73,7 @@ class OwnSpanOpener(SpanOpener):
         return span
 
     def open(self, span_type: SpanType, subject: str, started_at: float, parent: OpenSpan) -> OpenSpan:
-        span = OpenSpan(_ids_under(parent.ids), parent.ids)
+        span = parent.child()
         span.context = trace.set_span_in_context(span)
         return span
 

@@ -14,7 +14,7 @@ from otel_hermes.otel.exporters import Exporter
 
 #: gRPC servers refuse messages over 4 MB by default.
 BATCH_BYTES = 2 << 20
-MAX_BYTES = 48_000_000
+MAX_BYTES = 42_000_000
 #: With these pauses, about five minutes.
 _ATTEMPTS = 16
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0

@@ -26,8 +26,8 @@ from otel_hermes.otel.outbox import BATCH_BYTES, Outbox
 from otel_hermes.otel.threads import Worker
 from otel_hermes.otel.weighing import weigh
 
-#: For spans that are not yet encoded. With the outbox's share, 64 MB.
-WHOLE_BYTES = 16_000_000
+#: For spans that are not yet encoded. With the outbox's share, that leaves 10 of 64 MB for working copies.
+WHOLE_BYTES = 12_000_000
 _WORKER_WAIT_S = 0.08
 #: A process that ends within this time of a loss gives one warning and not two.
 _WARNING_DELAY_S = 2.0
@@ -69,23 +69,18 @@ class SpanSender(flushing.Sender, SpanProcessor):
         if not isinstance(span, FinishedSpan):
             return
         if span.opened.sampled:
-            self._queue(span)
+            waiting = len(self._whole) + 1
+            if waiting + self.outbox.waiting > self._capacity:
+                self.outbox.turn_away(1)
+            elif (size := weigh(span, WHOLE_BYTES)) + self._whole_bytes > WHOLE_BYTES:
+                self._encode([span])  # spans come faster than the encoder can cut them down
+            else:
+                self._whole_bytes += size
+                self._whole.append((span, size))
+                if waiting >= self._batch_size or self._whole_bytes > BATCH_BYTES:
+                    self._encoder.wake()
         if type(span.record) is FinishedRun:
             self._run_ended()
-
-    def _queue(self, span: FinishedSpan) -> None:
-        waiting = len(self._whole) + 1
-        if waiting + self.outbox.waiting > self._capacity:
-            self.outbox.turn_away(1)
-            return
-        size = weigh(span, WHOLE_BYTES)
-        if self._whole_bytes + size > WHOLE_BYTES:  # spans come faster than the encoder can cut them down
-            self._encode([span])
-            return
-        self._whole_bytes += size
-        self._whole.append((span, size))
-        if waiting >= self._batch_size or self._whole_bytes > BATCH_BYTES:
-            self._encoder.wake()
 
     def _run_ended(self) -> None:
         self._a_run_has_ended = True

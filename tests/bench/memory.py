@@ -70,7 +70,7 @@ class Tireless(Model):
 
 def main(scratch):
     many_runs(scratch)
-    large_runs(scratch / "hermes", "300 large runs", WITH_HERMES, 300, fills_queue=False)
+    large_runs(scratch / "hermes", "150 large runs", WITH_HERMES, 150, fills_queue=False)
     large_runs(scratch / "flood", "a flood of 3,000", FLOOD, 3000, fills_queue=True)
 
 

@@ -319,3 +319,22 @@ def test_a_server_that_echoes_credentials_or_writes_to_the_terminal(serve, warne
         for secret in ("wombat", "k9", "platy", basic[:6], "quokka", "numbat", "dingo"):
             assert secret not in said
     assert r"bad\x1b[2J key: [REDACTED]" in warned()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "subject", "cause"),
+    [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "localhost:4318", "export", "not an http:// or https:// URL"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://bob:hunter2@[", "export", "InvalidURL"),
+        ("OTEL_PYTHON_EXPORTER_OTLP_HTTP_CREDENTIAL_PROVIDER", "vault", "export", "'vault' is not installed"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s", "setting", "not a positive number of seconds"),
+    ],
+)
+def test_doctor_names_a_bad_standard_setting(serve, name, value, subject, cause):
+    variables = {
+        "OTEL_HERMES_LOG": "off",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": serve(HttpEndpoint()).url,
+        name: value,
+    }
+    (failed,) = (each for each in outlets.examine(Environment(Path("/"), variables)) if each.status == "FAIL")
+    assert failed.subject == subject and cause in failed.detail and "hunter2" not in failed.detail

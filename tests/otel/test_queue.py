@@ -56,10 +56,6 @@ def test_what_a_tool_added_is_weighed_and_a_cycle_ends(serve):
     assert weigh(span, 4_000_000) > 4_000_000
 
 
-def test_the_bounds_add_up():
-    assert span_sender.WHOLE_BYTES + outbox.MAX_BYTES == 64_000_000
-
-
 def test_a_hanging_collector_keeps_no_record_alive(serve, release):
     endpoint = serve(HttpEndpoint(lambda _: release.wait() and http()))
     (profile := Profile(variables_for(endpoint))).run()

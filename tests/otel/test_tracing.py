@@ -171,6 +171,22 @@ def test_our_endpoint_never_gets_the_standard_headers(stage, monkeypatch, collec
         assert "theirs" not in headers.values() and headers.get("x-own") == ("mine" if own_headers else None)
 
 
+def test_a_profile_that_a_gateway_serves_has_its_own_endpoint_and_settings(stage, monkeypatch, collectors):
+    from agent import secret_scope as scopes
+
+    monkeypatch.setenv("OTEL_HERMES_HEADERS", "x-key=theirs")
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
+    agent, own = stage.agent(), collectors()
+    profile = {"OTEL_TRACES_SAMPLER": "always_on", "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}
+    token = scopes.set_secret_scope({"OTEL_HERMES_ENDPOINT": own.url, **profile})
+    try:
+        result = agent.run_conversation(stage.model.script(DONE))
+    finally:
+        scopes.reset_secret_scope(token)
+    assert not stage.spans(result) and len(own.spans) == 2 and own.metrics
+    assert {(each.get("x-key"), each["content-encoding"]) for each in own.headers} == {(None, "gzip")}
+
+
 def test_the_standard_variables(stage, monkeypatch):
     monkeypatch.delenv("OTEL_HERMES_ENDPOINT")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", f"{stage.collector.url}/v1/traces")
