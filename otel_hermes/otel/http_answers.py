@@ -11,9 +11,9 @@ from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
 from typing import Any
 
-from google.protobuf import json_format  # type: ignore[import-untyped]
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from google.rpc.status_pb2 import Status
 
 from otel_hermes.config.targets import Signal, without_credentials
 from otel_hermes.otel.answers import Answer, response_type, taken
