@@ -1,6 +1,7 @@
 """The docs' examples run."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -80,7 +81,10 @@ def test_the_hunt(stage, monkeypatch, tmp_path):
     statuses = []
     for block in map(with_real_ids, blocks("docs/replay.md", "console")):
         commands = "\n".join(re.findall(r"^\$ (.*)", block, re.M))
-        done = subprocess.run(commands, shell=True, cwd=tmp_path, capture_output=True, text=True)
+        # Python's `readline` sets COLUMNS for child processes, behind the back of `os.environ`.
+        done = subprocess.run(
+            commands, shell=True, env=os.environ, cwd=tmp_path, capture_output=True, text=True
+        )
         assert without_times(re.sub(r"^\$ .*\n", "", block, flags=re.M)) in without_times(done.stdout), (
             done.stderr
         )

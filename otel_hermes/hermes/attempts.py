@@ -120,7 +120,8 @@ def responses_events(_instance: Any, _args: tuple[Any, ...], kwargs: dict[str, A
 
 
 def _note_failure(context: RunContext, error: BaseException) -> None:
-    if flight := context.request:
+    """At an interrupt Hermes closes the connection itself, which is no fault of the provider's."""
+    if (flight := context.request) and not getattr(context.agent, "_interrupt_requested", False):
         with flight.lock:
             if context.request is flight:
                 if flight.failure:
@@ -155,6 +156,7 @@ def _finish_attempt(
         if record.error_type and record.error_type != "invalid_response" and not record.calls:
             _ask_cut_calls(context, flight.started_calls, record)
     finally:
+        context.got_nothing = not record.calls and bool(record.error_type or not (record.text or "").strip())
         context.run.end_request(flight.attempt, ended)
 
 

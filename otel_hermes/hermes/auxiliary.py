@@ -13,9 +13,10 @@ from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.pricing import Route
 from otel_hermes.hermes.state import CALL, RUN, RunContext
 from otel_hermes.model.requests import AuxiliaryRequest
+from otel_hermes.recording.calls import OpenCall
 from otel_hermes.recording.requests import OpenRequest
 
-_ADVISOR, _AGGREGATOR = "moa_reference", "moa_aggregator"
+_ADVISOR, _AGGREGATOR, _MCP_SAMPLING = "moa_reference", "moa_aggregator", "mcp"
 #: Hermes gives no task for a plugin's request.
 _NO_TASK = "plugin"
 
@@ -23,6 +24,7 @@ _NO_TASK = "plugin"
 @dataclass(slots=True)
 class _InFlight:
     context: RunContext
+    call: OpenCall | None
     attempt: OpenRequest[AuxiliaryRequest]
     route: Route
     routed: bool = False
@@ -34,14 +36,17 @@ _advised: dict[int, RunContext | None] = {}
 
 
 def request(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    if (context := RUN.get()) is None:
-        return None
     task = str(argument(args, kwargs, 0, "task") or _NO_TASK)
+    context, call = _caller_of_mcp_server() if task == _MCP_SAMPLING else (RUN.get(), CALL.get())
+    if context is None:
+        return None
+    if call and (call.span is None or call.scope is not context.run.scope):
+        call = None
     route = Route(*(kwargs.get(name) for name in ("model", "provider", "base_url", "api_key")))
     if task == _AGGREGATOR and context.request:  # this is the main request, whose agent knows only a preset
         context.request.route = context.route = route
         return None
-    flight = _InFlight(context, _begin_attempt(context, task), route)
+    flight = _InFlight(context, call, _begin_attempt(context, call, task), route)
     token, restore_span = _IN_FLIGHT.set(flight), state.make_current(flight.attempt.span)
 
     def after(response: Any, error: BaseException | None) -> None:
@@ -56,35 +61,36 @@ def routed(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
     """Hermes has chosen a provider and a model. It does so again while it handles the failure of one."""
     if (flight := _IN_FLIGHT.get()) is None:
         return
-    context, api_key = flight.context, flight.route.api_key
+    context, record = flight.context, flight.attempt.record
+    # Hermes looks up an advisor's price at its endpoint. Any other lookup there would be ours alone.
+    api_key = flight.route.api_key if record.for_answer else None
     if flight.routed and (error := sys.exception()):
         _finish_attempt(flight, None, error)
-        flight.attempt, api_key = _begin_attempt(context, flight.attempt.record.task), None
+        flight.attempt, api_key = _begin_attempt(context, flight.call, record.task), None
     model, base_url = argument(args, kwargs, 1, "model"), str(kwargs.get("base_url") or "").rstrip("/")
     main = pricing.route_of(agent) if (agent := context.agent) else context.route
     if main and base_url == (main.base_url or "-").rstrip("/"):
         flight.route = replace(main, model=model)
     else:
-        flight.route = Route(model, argument(args, kwargs, 0, "provider"), base_url or None, api_key)
+        provider = _provider_name(argument(args, kwargs, 0, "provider")) or pricing.provider_at(base_url)
+        flight.route = Route(model, provider, base_url if api_key else None, api_key)
     flight.routed = True
 
 
-def _begin_attempt(context: RunContext, task: str) -> OpenRequest[AuxiliaryRequest]:
-    call, main = CALL.get(), context.request
-    if call and (call.span is None or call.scope is not context.run.scope):
-        call = None
+def _begin_attempt(context: RunContext, call: OpenCall | None, task: str) -> OpenRequest[AuxiliaryRequest]:
+    main = context.request
     parent = call.span if call else main.attempt.span if main and task == _ADVISOR else None
     attempt = context.run.begin_auxiliary_request(parent)
     attempt.record.task, attempt.record.for_answer = task, task in (_ADVISOR, _AGGREGATOR)
+    attempt.record.session_id = context.run.scope.start.session_id
     attempt.record.parent_seq = call.seq if call else None
     return attempt
 
 
 def _finish_attempt(flight: _InFlight, response: Any, error: BaseException | None) -> None:
-    ended, record = now(), flight.attempt.record
+    ended, route, record = now(), flight.route, flight.attempt.record
     try:
-        route = replace(flight.route, provider=_provider_name(flight.route.provider))
-        record.model, record.provider = text.attribute(route, "model"), route.provider
+        record.model, record.provider = text.attribute(route, "model"), text.attribute(route, "provider")
         if error:
             responses.note_failure(error, record)
             return
@@ -103,6 +109,20 @@ def _provider_name(label: Any) -> str | None:
 
 
 # ---- Code that Hermes runs without the run's context
+
+
+def _caller_of_mcp_server() -> tuple[RunContext | None, OpenCall | None]:
+    """A server asks for a completion on a thread that all servers share, while one of its tools runs."""
+    waiting = [
+        (context, call)
+        for context in list(state.running.values())
+        if (turn := context.turn)
+        for call in turn.running_calls()
+        if call.record.name.startswith("mcp_")
+    ]
+    if len({context for context, _ in waiting}) != 1:
+        return None, None
+    return waiting[0] if len(waiting) == 1 else (waiting[0][0], None)
 
 
 def title(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:

@@ -6,17 +6,25 @@ from time import perf_counter_ns as now
 from typing import Any
 
 from otel_hermes.content.arguments import parse_arguments
-from otel_hermes.hermes import text, usage
+from otel_hermes.hermes import pricing, state, text, usage, verdicts
 from otel_hermes.hermes.patching import After, argument
-from otel_hermes.hermes.state import RUN
+from otel_hermes.hermes.state import RUN, RunContext
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.usage import Usage
 from otel_hermes.recording.calls import OpenCall, Verdict
-from otel_hermes.recording.run import Run
+
+_USAGE_KEYS = {
+    "prompt_tokens": "inputTokens",
+    "cached_tokens": "cachedInputTokens",
+    "completion_tokens": "outputTokens",
+    "reasoning_tokens": "reasoningOutputTokens",
+    "total_tokens": "totalTokens",
+}
 
 
 def item(_projector: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
     context, note = RUN.get(), argument(args, kwargs, 0, "notification")
+    if context and note.get("method") == "thread/tokenUsage/updated":
+        _count_usage(context, note["params"]["tokenUsage"])
     if context is None or note.get("method") not in ("item/started", "item/completed"):
         return None
     subject = (note.get("params") or {}).get("item") or {}
@@ -60,28 +68,21 @@ def _verdict(subject: dict[str, Any]) -> Verdict:
     if subject.get("status") == "declined":
         return Verdict("blocked", "approval")
     if code := subject.get("exitCode"):
-        return Verdict("error", "exit_code", f"exit code {code}")
+        result = {"exit_code": code, "output": subject.get("aggregatedOutput")}
+        return verdicts.judge("terminal", result, subject)
     if subject.get("error") or subject.get("status") == "failed" or subject.get("success") is False:
         return Verdict("error", "tool_error", text.of_content(subject.get("error")))
     return Verdict("success")
 
 
-def count_usage(run: Run, result: dict[str, Any]) -> None:
-    """On this path alone, the result's counts are the turn's own and not the agent's totals."""
-    counts = usage.read(
-        {
-            "prompt_tokens": result.get("prompt_tokens"),
-            "completion_tokens": result.get("completion_tokens"),
-            "cache_read_input_tokens": result.get("cache_read_tokens"),
-            "reasoning_tokens": result.get("reasoning_tokens"),
-        }
-    )
-    if counts:
-        reported, summed = result.get("total_tokens"), counts.total_tokens or 0
-        if type(reported) is int and reported < summed:
-            # Codex counts cached tokens as input, and Hermes adds them a second time.
-            counts.input_tokens, counts.total_tokens = (
-                (counts.input_tokens or 0) - (summed - reported),
-                reported,
-            )
-    run.end.metadata.add(counts or Usage(), result.get("estimated_cost_usd"), None)
+def _count_usage(context: RunContext, reported: dict[str, Any]) -> None:
+    """Codex reports each of a turn's requests, and Hermes keeps only the last."""
+    earlier = state.latest_in(context.run.scope.start.session_id)
+    total, before = reported.get("total"), context.codex_total or (earlier and earlier.codex_total)
+    context.codex_total = total
+    if total and total == before:  # it is sent again when the rate limits change
+        return
+    last = reported.get("last") or {}
+    if counts := usage.read({ours: last.get(theirs) for ours, theirs in _USAGE_KEYS.items()}):
+        cost = pricing.estimate_usd(pricing.route_of(context.agent), counts)
+        context.run.end.metadata.add(counts, cost, None)

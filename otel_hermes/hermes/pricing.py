@@ -38,7 +38,14 @@ def route_of(agent: Any) -> Route:
     )
 
 
-def estimate_usd(route: Route, counts: Usage, response: Any) -> float | None:
+def provider_at(base_url: str) -> str | None:
+    """For the hosts that Hermes knows."""
+    found = patching.require(PRICES)
+    provider = found[0].resolve_billing_route("", base_url=base_url).provider if found else "unknown"
+    return None if provider == "unknown" else str(provider)
+
+
+def estimate_usd(route: Route, counts: Usage, response: Any = None) -> float | None:
     key = route.model, route.provider, route.base_url
     if not route.model or counts.input_tokens is None or _unpriced.get(key, 0) > time.monotonic():
         return None
@@ -52,7 +59,10 @@ def estimate_usd(route: Route, counts: Usage, response: Any) -> float | None:
         cache_write_tokens=written,
         reasoning_tokens=counts.reasoning_tokens or 0,
         # From 0.22 a faster tier has a price of its own.
-        raw_usage={**usage.fields(response.usage), "service_tier": text.attribute(response, "service_tier")},
+        raw_usage={
+            **usage.fields(getattr(response, "usage", None)),
+            "service_tier": text.attribute(response, "service_tier"),
+        },
     )
     cost = getattr(*found)(
         route.model, used, provider=route.provider, base_url=route.base_url, api_key=route.api_key

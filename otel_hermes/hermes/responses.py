@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,6 +13,7 @@ from otel_hermes.model.requests import Request
 
 _STAND_IN_ID = "partial-stream-stub"
 _STREAM_ID_PREFIX = "stream-"
+_GEMINI_NATIVE = re.compile(r"generativelanguage\.googleapis\.com(?!.*/openai)")
 
 
 def is_stand_in(response: Any) -> bool:
@@ -30,10 +32,16 @@ def _is_responses_stream(response: Any) -> bool:
     return type(response) is SimpleNamespace and hasattr(response, "output_text")
 
 
+def _is_from_an_adapter(response: Any, reported: Any, route: Route) -> bool:
+    """Hermes' adapters make up an id or give none, and repeat the model that was asked for."""
+    if reported is None and _GEMINI_NATIVE.search(route.base_url or ""):
+        return True
+    return usage.is_translated(reported) or not hasattr(response, "id")
+
+
 def read(response: Any, route: Route, record: Request) -> None:
     reported = getattr(response, "usage", None)
-    # Hermes' adapters make up an id or give none, and repeat the model that was asked for.
-    if hasattr(response, "id") and not usage.is_translated(reported) and not is_stand_in(response):
+    if not _is_from_an_adapter(response, reported, route) and not is_stand_in(response):
         if (response_id := text.attribute(response, "id")) and not response_id.startswith(_STREAM_ID_PREFIX):
             record.response_id = response_id
         if not _is_responses_stream(response):

@@ -17,7 +17,7 @@ from otel_hermes import records
 from otel_hermes.base import guard
 from otel_hermes.base.version import __version__
 from otel_hermes.config import environment
-from otel_hermes.hermes import codex, imports, profiles, reporting, requests, state, text
+from otel_hermes.hermes import imports, profiles, reporting, requests, state, text
 from otel_hermes.hermes.acp.timing import RunTiming
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
@@ -198,11 +198,11 @@ def _finish(
     with guard.Guard("settling a run's last calls"):
         close_reasons = {"interrupted": CloseReason.INTERRUPT, "max_iterations": CloseReason.LIMIT}
         requests.close_turn(context, close_reasons.get(reason or "", CloseReason.END))
-        if getattr(agent, "api_mode", None) == "codex_app_server":
-            codex.count_usage(context.run, result)
     if reason != "interrupted" and (error or reason in ("error", "empty") or result.get("error")):
         end.error_type = type(error).__name__ if error else reason
         end.error = guard.describe(error) if error else text.of_content(result.get("error")) or None
+    elif reason == "max_iterations" and context.got_nothing:  # the answer is Hermes' own apology
+        end.error_type = "empty"
     if (answer := result.get("final_response")) is not None:
         end.final_response = text.of_content(answer)
     end.metadata.model = text.attribute(agent, "model")
@@ -210,7 +210,8 @@ def _finish(
     end.metadata.session_id = text.attribute(agent, "session_id")
     end.metadata.finish_reason = reason
     return context.run.finish(
-        completed=reason != "interrupted" and bool(result.get("completed") or end.error_type is None)
+        completed=reason != "interrupted"
+        and bool(result.get("completed") or end.error_type in (None, "empty"))
     )
 
 

@@ -49,11 +49,15 @@ class RunContext:
     request: RequestInFlight | None = None
     #: That of the latest request.
     route: Route | None = None
+    #: Whether that request failed, or brought neither text nor calls.
+    got_nothing: bool = False
     #: Calls that a broken stream cut, until it shows whether Hermes asks again.
     cut_calls: list[OpenCall] = field(default_factory=list)
     listener: TurnListener | None = None
     #: When each Codex app-server item in progress began.
     codex_items: dict[str, int] = field(default_factory=dict)
+    #: What Codex last gave as its thread's tokens so far.
+    codex_total: Any = None
 
 
 RUN: ContextVar[RunContext | None] = ContextVar("otel_hermes_run", default=None)

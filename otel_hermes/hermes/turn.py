@@ -180,6 +180,9 @@ class Turn:
             else self.claim(call_id, name, arguments or requested.call.record.args)
         )
 
+    def running_calls(self) -> list[OpenCall]:
+        return [each.call for each in self._requested if each.call.started and not each.call.settled]
+
     # ---- Afterwards
 
     def end_batch(self, messages: list[Any], error: BaseException | None) -> None:

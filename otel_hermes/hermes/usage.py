@@ -68,7 +68,7 @@ def _add_what_was_counted_apart(counts: Usage, cache_is_apart: bool) -> None:
             given += cached
         elif left_over != thought and left_over in (cached, written):
             given += left_over
-    if made is not None and thought > made:
+    if made is not None and thought > made and total - (given or 0) != thought:  # else `made` is a miscount
         made += thought
     if given is not None and made is not None:
         made = max(made, total - given)

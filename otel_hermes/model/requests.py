@@ -88,3 +88,5 @@ class AuxiliaryRequest(Request, kw_only=True):
     for_answer: Annotated[bool, Attribute("hermes.request.for_answer")] = False
     #: The call whose tool made it.
     parent_seq: int | None = None
+    #: So that `prune` finds a line which came after its run was pruned.
+    session_id: Annotated[str | None, LOOKUP_KEY] = None

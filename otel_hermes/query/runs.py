@@ -99,11 +99,15 @@ class LoggedRun:
         """With its auxiliary requests and its subagents."""
         spent = Spending()
         for run in self.with_subagents():
-            requests: list[Request] = [each for each in run.auxiliary if not (run.end and each.for_answer)]
-            if run.end:
-                totals = run.end.metadata
-                spent.add(totals, totals.estimated_cost_usd, totals.billed_cost_usd)
-            for request in requests if run.end else [*requests, *run.requests]:
+            requests: list[Request] = [*run.requests, *run.auxiliary]
+            if (
+                end := run.end
+            ):  # Codex runs, and logs of 0.1.0, have more in their totals than in their requests
+                spent.add(end.metadata, end.metadata.estimated_cost_usd, end.metadata.billed_cost_usd)
+                requests = [
+                    each for each in run.auxiliary if not each.for_answer or each.ended_at > end.ended_at
+                ]
+            for request in requests:
                 spent.add(request.usage, request.estimated_cost_usd, request.billed_cost_usd)
         return spent
 

@@ -1,6 +1,7 @@
 """Each attempt at a request of the main loop, and what only the provider can tell of it."""
 
 import json
+import threading
 
 import pytest
 from support.homes import RELEASE
@@ -71,6 +72,14 @@ def test_a_server_error_that_is_tried_again_without_streaming(stage):
     assert [each["error_type"] for each in stage.requests()] == ["InternalServerError", None]
 
 
+def test_an_interrupt_is_no_fault_of_the_provider(stage):
+    agent, over = stage.agent(), threading.Event()
+    result = stage.run(lambda _: (agent.interrupt(), over.wait(30), DONE)[-1], agent=agent)
+    over.set()
+    assert [each["error_type"] for each in stage.requests()] == ["InterruptedError"]
+    assert result["metadata"].finish_reason == "interrupted"
+
+
 def test_a_run_with_a_broken_stream_replays(stage):
     stage.run(cut_call("drop"), reply(call("probe")))
     again = replay(log=stage.log)
@@ -107,7 +116,8 @@ def test_geminis_native_format(stage, streamed):
         THOUGHTS if RELEASE >= (0, 22) else None,
         None,
     )
-    assert [(each["response_id"], each["response_model"]) for each in stage.requests()] == [(None, None)]
+    assert stage.run({**DONE, "usage": None}, agent=agent)["metadata"].total_tokens is None
+    assert [(each["response_id"], each["response_model"]) for each in stage.requests()] == [(None, None)] * 2
 
 
 def test_bedrocks_format(stage, monkeypatch):
@@ -136,7 +146,7 @@ def test_the_summary_at_the_iteration_limit(stage, api_mode):
     totals = result["metadata"]
     assert (totals.finish_reason, totals.turns, totals.total_tokens) == ("max_iterations", 2, 220)
     assert [each["text"] for each in stage.requests()] == ["", result["final_response"].partition("\n")[0]]
-    assert len(chats(stage, result)) == 2
+    assert len(chats(stage, result)) == 2 and stage.lines("runs")[-1]["error_type"] is None
 
 
 def test_a_summary_that_is_empty_and_then_fails(stage):
@@ -146,6 +156,10 @@ def test_a_summary_that_is_empty_and_then_fails(stage):
     _, empty, failed = stage.requests()
     assert (empty["error_type"], empty["text"], result["metadata"].total_tokens) == (None, "", 220)
     assert "scripted failure" in failed["error"]
+    assert (result["metadata"].finish_reason, stage.lines("runs")[-1]["error_type"]) == (
+        "max_iterations",
+        "empty",
+    )
 
 
 def test_cost_covers_thinking_and_a_response_cut_at_the_length_limit(stage):

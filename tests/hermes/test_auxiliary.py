@@ -6,6 +6,7 @@ import dataclasses
 import json
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.faults import breaking, ours
@@ -198,6 +199,24 @@ def test_each_provider_that_an_auxiliary_request_tries(stage, tool):
     ]
 
 
+def test_no_other_endpoint_is_asked_for_prices(stage, tool, monkeypatch):
+    @tool
+    def asking(_):
+        from agent.auxiliary_client import call_llm
+
+        elsewhere = {**endpoint(stage, "small-model"), "base_url": f"{stage.model.url}/other/v1"}
+        return call_llm(messages=MESSAGES, **elsewhere).choices[0].message.content
+
+    agent, asked = stage.agent(), []
+    monkeypatch.setattr(pricing, "_unpriced", {})
+    monkeypatch.setattr(
+        "agent.usage_pricing.fetch_endpoint_model_metadata", lambda url, **_: asked.append(url) or {}
+    )
+    result = stage.run(reply(call("asking")), agent=agent)
+    assert result["metadata"].auxiliary[0].total_tokens == 110
+    assert set(asked) == {stage.home.model_url}
+
+
 def test_a_models_verdict_on_a_command(stage, monkeypatch, tmp_path):
     stage.home.configure(approvals={"mode": "smart"})
     monkeypatch.setenv("HERMES_INTERACTIVE", "1")
@@ -207,6 +226,22 @@ def test_a_models_verdict_on_a_command(stage, monkeypatch, tmp_path):
     (line,) = stage.requests("auxiliary")
     assert (line["task"], line["parent_span_id"]) == ("approval", result["tool_call_log"][0].span_id)
     assert not (tmp_path / "old").exists()
+
+
+def test_two_agents_at_once(stage, tool):
+    both = threading.Barrier(2, timeout=30)
+
+    @tool
+    def asking(args):
+        from agent.auxiliary_client import call_llm
+
+        both.wait()
+        return call_llm(messages=MESSAGES, **endpoint(stage, args["model"])).choices[0].message.content
+
+    runs = [(stage.agent(), stage.model.script(reply(call("asking", model=name)), DONE)) for name in "ab"]
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(lambda run: run[0].run_conversation(run[1]), runs)
+    assert [[used.model for used in each["metadata"].auxiliary] for each in results] == [["a"], ["b"]]
 
 
 def test_a_compression_between_runs_joins_the_latest(stage):

@@ -141,14 +141,22 @@ def test_cron_jobs(stage):
 
 
 @pytest.fixture
-def order(stage):
-    """Makes calls to the tool of a real MCP server."""
-    server = {"command": sys.executable, "args": [str(SUPPORT / "mcp_shop.py")], "timeout": 1}
+def order(stage, request):
+    """Makes calls to the tool of a real MCP server. The parameter is its timeout."""
+    server = {
+        "command": sys.executable,
+        "args": [str(SUPPORT / "mcp_shop.py")],
+        "timeout": getattr(request, "param", 1),
+    }
     stage.home.configure(mcp_servers={"shop": server})
     moved = RELEASE >= (0, 21)
     (name,) = pkgutil.resolve_name(f"tools.mcp_tool{'_discovery' * moved}:discover_mcp_tools")()
-    yield lambda text="", sleep=0, ask=None, **more: call(
-        name, result={"content": [{"type": "text", "text": text}], **more}, sleep=sleep, ask=ask
+    yield lambda text="", sleep=0, ask=None, complete=None, **more: call(
+        name,
+        result={"content": [{"type": "text", "text": text}], **more},
+        sleep=sleep,
+        ask=ask,
+        complete=complete,
     )
     pkgutil.resolve_name(f"tools.mcp_tool{'_lifecycle' * moved}:shutdown_mcp_servers")()
 
@@ -181,6 +189,14 @@ def test_an_mcp_server_that_asks_for_consent(stage, order, monkeypatch):
     finally:
         approval.unregister_gateway_notify("chat")
     assert [json.loads(response)["result"] for response in responses] == ["accept", "decline"]
+
+
+@pytest.mark.parametrize("order", [60], indirect=True)
+def test_an_mcp_server_that_asks_the_model(stage, order):
+    check(stage, (order(complete="Name a lamp."), OK), enabled_toolsets=["mcp-shop"])
+    (line,), (called,) = stage.requests("auxiliary"), stage.lines("tools")
+    assert (line["task"], line["usage"]["total_tokens"]) == ("mcp", 110)
+    assert line["parent_span_id"] == called["meta"]["span_id"]
 
 
 def test_an_mcp_question_with_nobody_to_answer(stage, order, monkeypatch):

@@ -28,6 +28,10 @@ SHAPES = {
     "less thinking than text, apart": (chat(total_tokens=114, **thinking(4)), (114, 100, 14, None, None, 4)),
     "thinking apart, with no total": (chat(**thinking(500)), (610, 100, 510, None, None, 500)),
     "thinking outside the total": (chat(total_tokens=110, **thinking(500)), (610, 100, 510, None, None, 500)),
+    "an output that is one short of its thinking": (
+        chat(951, 6000, total_tokens=6952, **thinking(6001)),
+        (6952, 951, 6001, None, None, 6001),
+    ),
     "thinking in the total only": (chat(total_tokens=610), (610, 100, 510, None, None, None)),
     "thinking apart, as much as was cached": (
         chat(total_tokens=150, prompt_tokens_details={"cached_tokens": 40}, **thinking(40)),

@@ -263,8 +263,13 @@ def test_a_finished_run_is_not_kept_alive(stage):
 def test_a_codex_app_server_turn(stage, tmp_path, monkeypatch, command):
     result = codex.play_turn(stage, tmp_path, monkeypatch)
     stage.check(result)
-    assert verdicts(result) == [("success", None), ("error", "exit_code"), ("blocked", "approval")]
-    assert [entry.duration_ms for entry in result["tool_call_log"]] == [12, None, None]
+    assert verdicts(result) == [
+        ("success", None),
+        ("error", "exit_code"),
+        ("success", None),
+        ("blocked", "approval"),
+    ]
+    assert [entry.duration_ms for entry in result["tool_call_log"]] == [12, None, None, None]
     assert trail(result)[-1] == (1, "assistant", "All done.", True)
-    assert (result["metadata"].total_tokens, result["metadata"].input_tokens) == (110, 100)
+    assert (result["metadata"].total_tokens, result["metadata"].input_tokens) == (220, 200)
     assert "Codex app-server" in command("replay", "last", status=1).err

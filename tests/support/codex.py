@@ -11,6 +11,7 @@ def send(**message):
 ITEMS = [
     {"type": "commandExecution", "id": "1", "command": "ls", "exitCode": 0, "durationMs": 12},
     {"type": "commandExecution", "id": "2", "command": "false", "exitCode": 1},
+    {"type": "commandExecution", "id": "5", "command": "/bin/bash -lc 'rg lamp'", "exitCode": 1},
     {"type": "fileChange", "id": "3", "status": "declined", "changes": []},
     {"type": "agentMessage", "id": "4", "text": "All done."},
 ]
@@ -22,7 +23,10 @@ for request in map(json.loads, sys.stdin):
         for item in ITEMS:
             send(method="item/completed", params={**scope, "item": item})
         last = {"inputTokens": 100, "cachedInputTokens": 40, "outputTokens": 10, "totalTokens": 110}
-        send(method="thread/tokenUsage/updated", params={**scope, "tokenUsage": {"last": last}})
+        for requests in (1, 1, 2):  # the first is reported twice
+            total = {name: count * requests for name, count in last.items()}
+            usage = {"last": last, "total": total}
+            send(method="thread/tokenUsage/updated", params={**scope, "tokenUsage": usage})
         send(method="turn/completed", params={**scope, "turn": {"id": "u", "status": "completed"}})
 """
 

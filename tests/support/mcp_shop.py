@@ -9,8 +9,15 @@ def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def order(result, sleep=0, ask=None):
+def order(result, sleep=0, ask=None, complete=None):
     time.sleep(sleep)
+    if complete:
+        wanted = {
+            "messages": [{"role": "user", "content": {"type": "text", "text": complete}}],
+            "maxTokens": 50,
+        }
+        send(id="completion", method="sampling/createMessage", params=wanted)
+        result = {"content": [json.loads(input())["result"]["content"]]}
     if ask:
         question = {"message": ask, "requestedSchema": {"type": "object", "properties": {}}}
         send(id="question", method="elicitation/create", params=question)

@@ -169,6 +169,7 @@ def _gemini(step, stream):
         ],
         "usageMetadata": {**usage, "totalTokenCount": INPUT + OUTPUT + THOUGHTS},
     }
+    whole["usageMetadata"] = step.get("usage", whole["usageMetadata"])
     return [whole] if stream else whole
 
 
