@@ -59,6 +59,9 @@ class Sender(ABC):
         for worker in self._workers:
             worker.wake()
 
+    def worked_s(self) -> float:
+        return self.encoding.seconds() + self.outbox.exporter.packing.seconds()
+
     def why_waiting(self) -> str:
         return self.outbox.failure or self.outbox.exporter.with_route("it did not answer in time")
 
@@ -70,29 +73,37 @@ class Sender(ABC):
 def flush(
     senders: list[Sender] | None = None, patience_s: float = PATIENCE_S, limit_s: float = math.inf
 ) -> bool:
-    """Wait while exports succeed, and give up once they stop. True if all that waited was delivered.
-
-    Both times are the collector's: the clock stands still while we redact, encode or compress.
-    """
+    """Wait while exports succeed, and give up once they stop. True if all that waited was delivered."""
     senders = list(_senders if senders is None else senders)
-    timers = [timer for sender in senders for timer in (sender.encoding, sender.outbox.exporter.packing)]
-
-    def clock() -> float:
-        return time.monotonic() - sum(timer.seconds() for timer in timers)
-
     dropped = sum(sender.outbox.dropped for sender in senders)
     delivered = sum(sender.outbox.delivered for sender in senders)
-    began = progressed = clock()
+    clock, progressed = _CollectorClock(senders), 0.0
     for sender in senders:
         sender.hurry()
     while waiting := [sender for sender in senders if not sender.is_done()]:
+        now = clock.read()
         if delivered < (delivered := sum(sender.outbox.delivered for sender in senders)):
-            progressed = clock()
-        left_s = min(progressed + patience_s, began + limit_s) - clock()
+            progressed = now
+        left_s = min(progressed + patience_s, limit_s) - now
         if left_s < 0 or all(sender.outbox.next_attempt_at > time.monotonic() + left_s for sender in waiting):
             return False
         time.sleep(0.002)
     return dropped == sum(sender.outbox.dropped for sender in senders)
+
+
+class _CollectorClock:
+    """Stands still while we redact, encode or compress, unless that is for a collector known to be down."""
+
+    def __init__(self, senders: list[Sender]) -> None:
+        self._zero = time.monotonic()
+        self._worked_s = {sender: sender.worked_s() for sender in senders}
+
+    def read(self) -> float:
+        for sender, before in self._worked_s.items():
+            self._worked_s[sender] = worked_s = sender.worked_s()
+            if not sender.outbox.is_down():
+                self._zero += worked_s - before
+        return time.monotonic() - self._zero
 
 
 @atexit.register

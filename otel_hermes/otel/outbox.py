@@ -20,6 +20,8 @@ _ATTEMPTS = 16
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 30.0
 #: A server that asks for more than this is taken to mean this.
 _LONGEST_WAIT_S = 86_400.0
+#: Longer than a busy interpreter can keep us from reading an answer.
+_HANGING_S = 3.0
 _jitter = random.SystemRandom()  # differs in forked workers, and leaves a host's seeded generator alone
 
 
@@ -47,6 +49,7 @@ class Outbox:
         self.overflowed = False
         self.next_attempt_at = self._not_before = 0.0
         self._pause_s = _FIRST_PAUSE_S
+        self._sent_at = math.inf
 
     def put(self, batch: Batch) -> None:
         size = len(batch.request)
@@ -71,6 +74,10 @@ class Outbox:
         """Ends a pause of our own choosing, but not one that the server asked for."""
         self.next_attempt_at = self._not_before
 
+    def is_down(self) -> bool:
+        """Whether the latest attempt has to be repeated, or hangs."""
+        return self._pause_s > _FIRST_PAUSE_S or time.monotonic() - self._sent_at > _HANGING_S
+
     def send_due(self) -> float:
         """Returns how long to pause before there is more to do."""
         while self._fresh or self._tried:
@@ -94,7 +101,9 @@ class Outbox:
         return Batch(b"".join(requests), count)
 
     def _attempt(self, batch: Batch) -> None:
+        self._sent_at = time.monotonic()
         answer = self.exporter.send(batch.request)
+        self._sent_at = math.inf
         lost = batch.count if answer.failure else min(answer.rejected, batch.count)
         self.failure = self._describe(answer, batch) if lost else ""
         batch.attempts += 1

@@ -101,12 +101,15 @@ class SpanSender(flushing.Sender, SpanProcessor):
         return self._delay_s
 
     def _oldest(self) -> tuple[list[FinishedSpan], int]:
-        spans, size = [], 0
+        """A large span goes alone, so that those before it can find out whether the collector is up."""
+        spans: list[FinishedSpan] = []
+        size = 0
         for index in range(min(len(self._whole), self._batch_size)):  # other threads append meanwhile
             span, weight = self._whole[index]
-            spans.append(span)
-            if (size := size + weight) > BATCH_BYTES:
+            if spans and size + weight > BATCH_BYTES:
                 break
+            spans.append(span)
+            size += weight
         return spans, size
 
     def _encode(self, spans: list[FinishedSpan]) -> None:

@@ -145,6 +145,23 @@ def test_our_own_work_is_not_the_collectors_delay(serve, monkeypatch, signal, ow
     assert flushing.flush(patience_s=0.5, limit_s=0.5) and len(endpoint.requests) == 1
 
 
+@pytest.mark.parametrize("trouble", ["fails", "hangs"])
+def test_an_exit_does_not_wait_for_work_that_no_collector_will_take(serve, release, monkeypatch, trouble):
+    monkeypatch.setattr(outbox, "_HANGING_S", 0.05)
+    monkeypatch.setattr(threads, "_LONGEST_WORK_S", 1000)
+    build = SpanBuilder.build
+    monkeypatch.setattr(
+        SpanBuilder,
+        "build",
+        lambda self, span: (not span.record.result or release.wait()) and build(self, span),
+    )
+    endpoint = serve(HttpEndpoint(http(503) if trouble == "fails" else lambda _: release.wait()))
+    (profile := Profile(variables_for(endpoint))).call()
+    profile.call(result=LARGE * 2)
+    assert not flushing.flush(patience_s=0.05) and profile.sender.progress().waiting == 2
+    assert wait_for(lambda: endpoint.requests)
+
+
 def test_an_exit_gives_up_on_work_that_is_stuck(serve, release, monkeypatch):
     monkeypatch.setattr(threads, "_LONGEST_WORK_S", 0.05)
     monkeypatch.setattr(SpanBuilder, "batches", lambda *_: release.wait() and [])
