@@ -108,9 +108,8 @@ class _Own:
 def _own_tracing(own: _Own) -> tuple[SpanOpener, SpanProcessor]:
     from otel_hermes.otel.span_sender import SpanSender  # protobuf is slow to import
 
-    return OwnSpanOpener(sampler_for(standard.tracing(own.environment))), SpanSender(
-        own.target, own.environment
-    )
+    sampler = sampler_for(standard.tracing(own.environment))
+    return OwnSpanOpener(sampler), SpanSender(own.target, own.environment)
 
 
 @functools.cache

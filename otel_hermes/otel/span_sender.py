@@ -48,11 +48,8 @@ class SpanSender(flushing.Sender, SpanProcessor):
             name: value for name, value in environment.variables.items() if name.startswith("OTEL_")
         }
         settings = standard.tracing(environment)
-        self._capacity, self._batch_size, self._delay_s = (
-            settings.queue_size,
-            settings.batch_size,
-            settings.delay_s,
-        )
+        self._capacity, self._batch_size = settings.queue_size, settings.batch_size
+        self._delay_s = settings.delay_s
         self._builder = SpanBuilder(environment)
         #: Each with its weight. A span leaves only once it is in the outbox.
         self._whole: deque[tuple[FinishedSpan, int]] = deque()
@@ -91,6 +88,10 @@ class SpanSender(flushing.Sender, SpanProcessor):
             self._encoder.wake()
 
     def _encode_waiting(self) -> float:
+        if self._whole and not self._encoder.was_woken:  # so that a short run goes in one request
+            waited_s = time.time() - self._whole[0][0].end_time / 1e9
+            if 0 <= waited_s < self._delay_s:
+                return self._delay_s - waited_s
         while self._whole:
             with self.encoding:
                 spans, size = self._oldest()

@@ -24,6 +24,8 @@ class Worker:
         self._step = step
         self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._retired = False
+        #: Whether the step that it is taking was asked for.
+        self.was_woken = False
 
     def start(self, pause_s: float) -> None:
         """Call it early: no thread can start once the interpreter has begun to exit."""
@@ -40,8 +42,10 @@ class Worker:
     def _work(self, pause_s: float) -> None:
         compat.suppress_instrumentation()
         while True:
+            self.was_woken = False
             with contextlib.suppress(queue.Empty):
                 self._wake.get(timeout=min(max(0.001, pause_s), 3600))
+                self.was_woken = True
             if self._retired:
                 return
             pause_s = 1.0

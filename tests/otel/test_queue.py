@@ -119,6 +119,15 @@ def test_what_waited_goes_in_few_requests_that_grpc_takes(serve, release):
     assert flushing.flush(patience_s=20) and len(endpoint.spans()) == 403 and len(endpoint.requests) <= 6
 
 
+def test_in_mid_run_the_delay_counts_from_the_oldest_span(serve):
+    profile = Profile(variables_for(endpoint := serve(HttpEndpoint()), OTEL_BSP_SCHEDULE_DELAY=200))
+    time.sleep(0.1)
+    began, record = time.monotonic(), tool_call()
+    record.started_at = time.time()
+    profile.end(profile.span(record))
+    assert wait_for(lambda: endpoint.requests)[0].at - began >= 0.19
+
+
 def test_a_span_that_cannot_be_encoded_costs_no_other(serve, faults):
     profile = Profile(variables_for(endpoint := serve(HttpEndpoint())))
     span = profile.span(tool_call())
