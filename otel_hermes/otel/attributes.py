@@ -81,20 +81,3 @@ def exported(record: Operation, capture: Capture, cleaner: Cleaner) -> dict[str,
 def encodable(value: Any) -> Any:
     """One lone surrogate would cost the whole batch."""
     return value.encode("utf-8", "replace").decode() if type(value) is str and not value.isascii() else value
-
-
-@functools.cache
-def _content_getters(record_type: type[Operation]) -> list[_Getter]:
-    return [attrgetter(path) for _, path, field in _all_fields(record_type) if field.text.capture != "none"]
-
-
-def holds_text_longer_than(record: Operation, length: int) -> bool:
-    for get in _content_getters(type(record)):
-        if type(content := get(record)) is str:
-            if len(content) > length:
-                return True
-        elif type(content) is dict:
-            for value in content.values():
-                if type(value) is str and len(value) > length:
-                    return True
-    return False

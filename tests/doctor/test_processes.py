@@ -96,7 +96,7 @@ def test_a_gateways_settings_points_and_exporter_until_it_dies(home, model, coll
             f"OTEL_HERMES_ENDPOINT={with_secrets}\nOTEL_TRACES_SAMPLER=always_off\n"
         )
         process.ask(model.script(DONE))
-        wait_for(lambda: export().waiting == 4)  # the old sampler is still in force
+        wait_for(lambda: export().dropped == 4)  # the old sampler is still in force
         with_a_daemon = """
             import acp_adapter
             acp_adapter.__path__.append(os.getcwd())
