@@ -18,15 +18,14 @@ from typing import Any
 
 import msgspec
 
-from otel_hermes.content import bounds
+from otel_hermes.content import bounds, members
+from otel_hermes.content.names import secrecy
 from otel_hermes.content.redaction import Redactor
-from otel_hermes.content.secrets import MARK, is_secret_name
 
 MAX_DEPTH = 64
 #: More values than this cannot fit in a log value. Shared references can multiply without end.
 _MAX_VALUES = 500_000
 _SHORTEST_SECRET = 6
-_VALUE_KEYS = frozenset(("value", "Value"))
 #: Far below any log limit, however much escaping adds.
 _QUICK_CHARACTERS = 16_384
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
@@ -46,7 +45,7 @@ def needs_nothing(values: list[Any], redactor: Redactor) -> bool:
         elif kind is dict or kind is list:
             if kind is dict:
                 for key in value:
-                    if type(key) is not str or is_secret_name(key) or key in _VALUE_KEYS:
+                    if type(key) is not str or secrecy(key) or key in members.TELLING_KEYS:
                         return False
                 texts += value
             values += value.values() if kind is dict else value
@@ -147,17 +146,20 @@ class Cleaner:
 
     def _plain_dict(self, mapping: dict[Any, Any], path: tuple[int, ...]) -> dict[str, Any]:
         plain: dict[str, Any] = {}
-        names_a_secret = _names_a_secret(mapping)
         for key, item in list(mapping.items()):
             key = key if type(key) is str else _key_text(key)
-            secret = is_secret_name(key) or (names_a_secret and key in _VALUE_KEYS)
-            if secret and self.redactor.finds_secrets and not _is_blank(item):
+            # A string is judged whole, before any rule has taken a part of it.
+            is_text = type(item) is str
+            item = item if is_text else self._plain(item, path)
+            if self.redactor.finds_secrets and (hidden := members.hide(mapping, key, item)) is not item:
                 self._note(self.redacted)
-                item = MARK
+                item = hidden
+            elif is_text:
+                item = self._plain(item, path)
             key = self._text(key)
             while key in plain:
                 key = f"{key} ({len(plain)})"
-            plain[key] = self._plain(item, path)
+            plain[key] = item
         return plain
 
 
@@ -172,18 +174,6 @@ def _roughly_fitted(parsed: Any, limit: int) -> Any:
         return bounds.fit(parsed, limit)
     except (UnicodeEncodeError, RecursionError):
         return parsed
-
-
-def _names_a_secret(mapping: dict[Any, Any]) -> bool:
-    """As in {"name": "DB_PASSWORD", "value": ...}."""
-    if _VALUE_KEYS.isdisjoint(mapping):
-        return False
-    names = (mapping.get(key) for key in ("name", "key", "Name", "Key"))
-    return any(type(name) is str and is_secret_name(name) for name in names)
-
-
-def _is_blank(value: Any) -> bool:
-    return value is None or type(value) is bool or (type(value) in (str, list, dict) and not value)
 
 
 def _is_json(data: bytes) -> bool:

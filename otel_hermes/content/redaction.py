@@ -8,14 +8,15 @@ import json
 import os
 import re
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-import re2
-
-from otel_hermes.content import images, secrets
-from otel_hermes.content.secrets import MARK, Found, Rule
+from otel_hermes.content import images, searching, secrets
+from otel_hermes.content.names import Secrecy, secrecy
+from otel_hermes.content.rules import MARK, Found, Rule
+from otel_hermes.content.searching import Search, SharedSearch
+from otel_hermes.content.values import is_path
 
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:SECRET|PASSWORD|PASSWD|TOKEN|KEY|APIKEY|PAT|DSN)(?:_|$)", re.IGNORECASE
@@ -39,49 +40,49 @@ _ABOUT_A_SECRET = (
     *("_LIMIT", "_TTL", "HERMES_SESSION_KEY", "PUBLIC_KEY"),
 )
 _HEAD_BYTES = 64
+_MOST_PASSES = 8
 _redactors: weakref.WeakSet[Redactor] = weakref.WeakSet()
-
-
-def _options() -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1  # byte by byte
-    options.log_errors = False
-    options.max_mem = 32 << 20
-    return options
-
-
-@functools.lru_cache(maxsize=64)
-def _compiled(pattern: str) -> Any:
-    return re2.compile(pattern.encode("latin-1"), _options())
 
 
 class Redactor:
     """Replaces whatever its rules find. It always finds images; with `rules`, secrets too."""
 
     def __init__(self, rules: Iterable[Rule] = ()) -> None:
-        self._rules = (*images.RULES, *rules)
-        self.finds_secrets = len(self._rules) > len(images.RULES)
+        given = list(rules)
+        self.finds_secrets = bool(given)
+        self._searches: list[Search | SharedSearch] = [
+            Search(rule) for rule in (*images.RULES, *given) if not rule.follows_a_name
+        ]
+        if after_a_name := [rule for rule in given if rule.follows_a_name]:
+            self._searches.append(SharedSearch(after_a_name))
         #: The rules that may apply to some UTF-8 text; None for the usual text, which is clean.
-        self.suspects: Callable[[bytes], list[int] | None] = self._compile_and_match
+        self.suspects: searching.Which = self._compile_and_match
         _redactors.add(self)
 
     def forget_patterns(self) -> None:
         self.suspects = self._compile_and_match
 
     def _compile_and_match(self, text: bytes) -> list[int] | None:
-        every_rule = re2.Set.SearchSet(_options())
-        for rule in self._rules:
-            every_rule.Add(rule.pattern.encode("latin-1"))
-        every_rule.Compile()
-        self.suspects = every_rule.Match
+        self.suspects = searching.anywhere(search.pattern for search in self._searches)
         return self.suspects(text)
 
-    def replace(self, text: bytes, suspects: list[int]) -> tuple[bytes, bool, bool]:
+    def replace(self, data: bytes, suspects: list[int]) -> tuple[bytes, bool, bool]:
         """Return the new text, whether it had a secret, and whether it had an image."""
+        kinds: set[bool] = set()
+        # What is left can read differently beside a mark. Looking again makes the result final.
+        for _ in range(_MOST_PASSES):
+            data, found = self._replace_once(data, suspects)
+            kinds |= found
+            if not found or not (suspects := self.suspects(data) or []):
+                break
+        return data, True in kinds, False in kinds
+
+    def _replace_once(self, data: bytes, suspects: list[int]) -> tuple[bytes, set[bool]]:
+        text = data.decode("latin-1")
         finds = [
             (found, index >= len(images.RULES))
             for index in suspects
-            for found in _find(self._rules[index], text)
+            for found in self._searches[index].finds(data, text)
         ]
         # Rules look on their own and their finds are joined, so that none can hide a secret from another.
         finds.sort(key=lambda each: (each[0].start, -each[0].end))
@@ -92,28 +93,18 @@ class Redactor:
             if end > position and (start < position or text[start:end] != replacement):
                 kinds.add(is_secret)
             position = max(position, end)
-        return b"".join([*pieces, text[position:]]), True in kinds, False in kinds
+        return "".join([*pieces, text[position:]]).encode("latin-1") if kinds else data, kinds
 
 
 def _after_fork() -> None:
     """RE2 locks a pattern while it matches, and the thread that was matching is gone."""
-    re2.purge()
-    _compiled.cache_clear()
+    searching.forget_patterns()
     for redactor in _redactors:
         redactor.forget_patterns()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
-
-
-def _find(rule: Rule, text: bytes) -> Iterator[Found]:
-    search, position = _compiled(rule.pattern).search, 0
-    while position < len(text) and (match := search(text, position)):
-        position = match.end()
-        if found := rule.locate(text, match):
-            position = max(position, found.end)
-            yield found
 
 
 @functools.cache
@@ -132,10 +123,10 @@ def _redactor(values: frozenset[str]) -> Redactor:
     if not spellings:
         return Redactor(secrets.RULES)
 
-    def locate(text: bytes, match: Any) -> Found:
+    def locate(_: str, match: Any) -> Iterator[Found]:
         start, head = match.start(), match.group()
-        lengths = (_shared_length(each, text, start) for each in spellings if each.startswith(head))
-        return Found(start, start + max(lengths))
+        lengths = (_shared_length(each, match.string, start) for each in spellings if each.startswith(head))
+        yield Found(start, start + max(lengths))
 
     # Only the head of each goes into the pattern, which a whole private key would burst.
     heads = sorted({each[:_HEAD_BYTES] for each in spellings}, key=len, reverse=True)
@@ -157,8 +148,10 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
                 key, _, content = header.partition("=")
                 if not key.strip().lower().endswith(("tenant", "dataset", "project", "orgid")):
                     yield from unquote(content).split()[-1:]
-        elif not name.upper().endswith(_ABOUT_A_SECRET) and (
-            _SECRET_VARIABLE.search(name) or secrets.is_secret_name(name)
+        elif (
+            name.strip("_") != "PWD"
+            and not name.upper().endswith(_ABOUT_A_SECRET)
+            and (_SECRET_VARIABLE.search(name) or secrecy(name) > Secrecy.FAINT)
         ):
             yield value.strip()
             yield from (line.strip() for line in value.splitlines()[:64] if len(line) >= 16)
@@ -166,7 +159,7 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
 
 def _is_distinctive(value: str) -> bool:
     """Leaves out the likes of API_KEY=ollama, which would blank an everyday word everywhere."""
-    if value in MARK:
+    if value in MARK or (value.startswith(("/", "~/")) and is_path(value)):
         return False
     return len(value) >= 8 or (len(value) >= 6 and not value.isalpha() and not value.isdigit())
 

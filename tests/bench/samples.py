@@ -34,3 +34,11 @@ def results(size):
     return {kind: json.dumps({"content": text[:size]}) for kind, text in texts.items()} | {
         "JSON": json.dumps({"rows": rows})
     }
+
+
+def source_chunks(folder, size, without=()):
+    """Every Python file under a folder, in pieces of `size` characters."""
+    for path in sorted(Path(folder).rglob("*.py")):
+        if set(without).isdisjoint(path.relative_to(folder).parts):
+            text = path.read_text(encoding="utf-8", errors="replace")
+            yield from (text[start : start + size] for start in range(0, len(text), size))

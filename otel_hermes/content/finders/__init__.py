@@ -1,0 +1,1 @@
+"""The rules, by what gives a secret away."""
