@@ -6,36 +6,24 @@ from msgspec import Struct
 
 from otel_hermes.model.fields import Attribute
 
-InputTokens = Annotated[int | None, Attribute("gen_ai.usage.input_tokens")]
-OutputTokens = Annotated[int | None, Attribute("gen_ai.usage.output_tokens")]
-CacheReadTokens = Annotated[int | None, Attribute("gen_ai.usage.cache_read.input_tokens")]
-CacheWriteTokens = Annotated[int | None, Attribute("gen_ai.usage.cache_write.input_tokens")]
-ReasoningTokens = Annotated[int | None, Attribute("gen_ai.usage.reasoning.output_tokens")]
-
 
 class Usage(Struct, kw_only=True, omit_defaults=True):
     #: Some providers report nothing else.
     total_tokens: int | None = None
-    input_tokens: InputTokens = None
-    output_tokens: OutputTokens = None
-    cache_read_tokens: CacheReadTokens = None
-    cache_write_tokens: CacheWriteTokens = None
-    reasoning_tokens: ReasoningTokens = None
+    input_tokens: Annotated[int | None, Attribute("gen_ai.usage.input_tokens")] = None
+    output_tokens: Annotated[int | None, Attribute("gen_ai.usage.output_tokens")] = None
+    cache_read_tokens: Annotated[int | None, Attribute("gen_ai.usage.cache_read.input_tokens")] = None
+    cache_write_tokens: Annotated[int | None, Attribute("gen_ai.usage.cache_write.input_tokens")] = None
+    reasoning_tokens: Annotated[int | None, Attribute("gen_ai.usage.reasoning.output_tokens")] = None
 
 
-class Spending(Struct, kw_only=True):
+class Spending(Usage, kw_only=True, omit_defaults=False):
     """A sum of requests. Each field is the sum of those that it is known for."""
 
-    total_tokens: int | None = None
-    input_tokens: InputTokens = None
-    output_tokens: OutputTokens = None
-    cache_read_tokens: CacheReadTokens = None
-    cache_write_tokens: CacheWriteTokens = None
-    reasoning_tokens: ReasoningTokens = None
     estimated_cost_usd: float | None = None
     billed_cost_usd: float | None = None
 
-    def add(self, counts: "Usage | Spending", estimated_usd: float | None, billed_usd: float | None) -> None:
+    def add(self, counts: Usage, estimated_usd: float | None, billed_usd: float | None) -> None:
         for name in Usage.__struct_fields__:
             if (count := getattr(counts, name)) is not None:
                 setattr(self, name, (getattr(self, name) or 0) + count)

@@ -22,7 +22,7 @@ class Spent(NamedTuple):
     agent: str
     model: str | None
     task: str | None
-    counts: Usage | Totals
+    counts: Usage
     estimated_cost_usd: float | None
 
 

@@ -98,7 +98,7 @@ class Ledger:
             self._add(run, spenders or totals.model or "unknown", Usage(), totals.estimated_cost_usd, None)
 
     def _add(
-        self, run: _Run, model: str, counts: Usage | Spending, estimated: float | None, billed: float | None
+        self, run: _Run, model: str, counts: Usage, estimated: float | None, billed: float | None
     ) -> None:
         name = f"{model} (replay)" if run.is_replay else model
         if (row := self._models.get(name)) is None:
