@@ -71,6 +71,8 @@ def is_secret(value: str, name: str, level: Secrecy | None = None) -> bool:
         return _is_long_secret(value[:LONGEST_HARMLESS], level)
     if is_all(_NUMBER, value):
         return _is_secret_number(value, level)
+    if level >= Secrecy.STRONG and len(value) <= 2 and value.isalnum():
+        return True  # under a weaker name it is a symbol, such as a lexer's token
     if holds_generated(value):
         return (level > Secrecy.FAINT or " " not in value) and not is_path(value)
     if level == Secrecy.FAINT or is_stand_in(value) or is_all(_NO_SECRET, value) or is_sentence(value, level):

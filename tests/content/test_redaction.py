@@ -140,6 +140,12 @@ def test_a_dict_and_its_json_hide_the_same(key, value):
         assert json.loads(clean(json.dumps(mapping))) == clean(mapping)
 
 
+def test_a_short_value_is_a_secret_only_under_a_telling_name():
+    values = {"password": "pw", "api_key": "k", "token": "if"}
+    cleaned = Cleaner(redactor_for({}), 1000).field("", values)
+    assert cleaned == {"password": "[REDACTED]", "api_key": "[REDACTED]", "token": "if"}
+
+
 def test_a_variable_that_holds_a_path_is_no_secret():
     redactor = redactor_for({"GOOGLE_APPLICATION_CREDENTIALS": "/etc/shop/a.json", "PWD": "/shopping"})
     text = "cp /etc/shop/a.json /shopping"

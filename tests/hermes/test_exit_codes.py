@@ -59,7 +59,6 @@ ANSWERS = [
     "(( 1 > 2 ))",
     "command -v no-such-program",
     "type no-such-program",
-    "printenv NO_SUCH_VARIABLE",
     "git diff --exit-code",
     "git --no-pager -C . -c a.b=c diff --quiet",
     "git diff --no-index a b",

@@ -15,7 +15,7 @@ ANSWERING = {
     "grep egrep fgrep zgrep bzgrep xzgrep ggrep rg ag ack": "",
     "diff colordiff zdiff cmp": "",
     "test [ [[ (( expr": "",
-    "pgrep pidof which type printenv": "",
+    "pgrep pidof which type": "",
     "command": r"-[vV] ",
     "jq": r"(.* )?(-[a-z]*e[a-z]*|--exit-status) ",
     "git": r"(-[Cc] \S+ |-\S+ )*+(grep|diff|diff-index|diff-files|diff-tree|check-ignore|merge-base|show-ref"
