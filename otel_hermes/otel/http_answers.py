@@ -34,7 +34,8 @@ def read(signal: Signal, status: int, headers: Mapping[str, str], body: bytes) -
         )
     if not body.strip():
         return Answer()
-    with contextlib.suppress(ValueError, RecursionError, json_format.Error):
+    # Protobuf raises SystemError for a name with a lone surrogate.
+    with contextlib.suppress(ValueError, RecursionError, SystemError, json_format.Error):
         return _read_json(signal, json.loads(body), said)
     with contextlib.suppress(DecodeError):
         response = response_type(signal).FromString(body)

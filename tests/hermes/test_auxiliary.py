@@ -220,6 +220,7 @@ def test_no_other_endpoint_is_asked_for_prices(stage, tool, monkeypatch):
 def test_a_models_verdict_on_a_command(stage, monkeypatch, tmp_path):
     stage.home.configure(approvals={"mode": "smart"})
     monkeypatch.setenv("HERMES_INTERACTIVE", "1")
+    monkeypatch.setenv("HERMES_SESSION_KEY", "its own")  # older releases approve for the whole session
     stage.model.auxiliary.append(reply(text="APPROVE"))
     (tmp_path / "old").mkdir()
     result = stage.run(reply(call("terminal", command=f"rm -r {tmp_path}/old")))

@@ -41,6 +41,8 @@ def test_commands_that_exit_1(stage, tmp_path):
         "find missing": EXIT_CODE,
     }
     cases = [(call("terminal", command=each, workdir=str(tmp_path)), commands[each]) for each in commands]
+    # The shell stays in its last folder, for later tests too.
+    cases.append((call("terminal", command="false", workdir=str(stage.home.work)), EXIT_CODE))
     assert {json.loads(response)["exit_code"] for response in check(stage, *cases)} == {1}
 
 

@@ -11,7 +11,7 @@ import pytest
 from google.protobuf.any_pb2 import Any
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support.endpoints import GrpcEndpoint, HttpEndpoint, Profile, http, partial, rpc, variables_for
 from support.homes import FIXTURES
@@ -277,6 +277,7 @@ _VALUES = st.recursive(
     st.binary() | _VALUES.map(json.dumps).map(str.encode),
     st.binary().map(lambda data: data.decode("latin-1")),
 )
+@example(200, b'{"partialSuccess": "\\ud800"}', "")
 def test_any_response_gets_a_verdict(status, body, header):
     headers = dict.fromkeys(("content-type", "location", "retry-after", "date"), header)
     answer = http_answers.read("traces", status, headers, body)

@@ -97,7 +97,12 @@ class HttpEndpoint(Endpoint):
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tls.certificate)
             context.load_cert_chain(tls.certificate, tls.key)
             context.verify_mode = ssl.CERT_REQUIRED
-            server.socket = context.wrap_socket(server.socket, server_side=True)
+
+            def accept():  # from 0.22 Hermes puts truststore into `ssl`, which cannot wrap a listening socket
+                connection, address = server.socket.accept()
+                return context.wrap_socket(connection, server_side=True), address
+
+            server.get_request = accept
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
 
