@@ -78,6 +78,7 @@ def test_what_is_no_secret_stays(text):
         ("TOKEN=§", "swordfish"),
         ("AWS_SECRET_ACCESS_KEY=§", "/K7MDENG/bPxRfiCYzq7Kd"),
         ("password: §", "pässwörd"),
+        ("aws ssm put-parameter --name /db --value § --type SecureString", GENERATED * 40),
     ],
 )
 def test_a_secret_that_reads_like_something_else(form, secret):

@@ -129,7 +129,7 @@ def test_other_values_under_secret_keys_stay(value):
         ["pass", "bearer", "password", "auth", "STRIPE_KEY", "page_token", "path", "max_tokens"]
     ),
     value=st.recursive(
-        st.sampled_from(["hunter2secret", "Zq7madeUp4Xw9k", "/etc/a/b", "$KEY", 5, 0.25, 123456, None]),
+        st.sampled_from(["hunter2lamp", "Zq7madeUp4Xw9k", "/etc/a/b", "$KEY", 5, 0.25, 123456, None]),
         lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["a", "user", "pin"]), inner),
         max_leaves=5,
     ),

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from otel_hermes.hermes import verdicts
@@ -271,6 +271,7 @@ KEYS = st.sampled_from(sorted({"results", "result", *(name for rule in RULES for
 
 
 @given(st.sampled_from(TOOLS), st.dictionaries(KEYS, ANY_JSON, max_size=4), ANY_JSON)
+@example("mcp__shop__order", {"result": {}, "error": 1}, None)
 def test_any_result_gets_one_verdict_as_text_and_as_an_object(tool, result, arguments):
     verdict = judge(tool, json.dumps(result), arguments)
     assert (verdict.outcome == "success") == (verdict.error_type is None)

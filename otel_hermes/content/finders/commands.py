@@ -26,7 +26,8 @@ _PROGRAMS = {
     "ldap(?:search|add|modify|delete|whoami)": rf"{_ARGUMENTS} -w +",
     "htpasswd": r" +-(?=\w*b)(?:\w*n\w*|\w+ +\S+) +\S+ +",
     "secret set": rf"{_ARGUMENTS} (?:--value|--body|-b)[ =]",
-    "put-parameter": rf"(?={_ARGUMENTS}(?i:secure|{STEM})){_ARGUMENTS} --value[ =]",
+    # A long value puts the type out of sight.
+    "put-parameter": rf"(?={_ARGUMENTS}(?i:secure|{STEM}|--value[ =]\S{{200}})){_ARGUMENTS} --value[ =]",
     "secret generic": rf"{_ARGUMENTS} --from-literal[ =](?!\S*(?i:user|name|host)\w*=)[\w.-]+=",
 }
 #: What follows a flag in a program's help, and in prose about it.

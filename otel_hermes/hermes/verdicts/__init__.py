@@ -58,7 +58,7 @@ class _Judge:
         return not self.is_mcp
 
     def verdict(self, fields: dict[str, Any]) -> Verdict:
-        if not self.alarms.keys().isdisjoint(fields):
+        if not self.alarms.keys().isdisjoint(fields) and not (self.is_mcp and mcp.is_wrapper(fields)):
             for rule in self.rules:
                 if rule.holds(fields):
                     return _explained(rule.verdict, fields)

@@ -13,6 +13,11 @@ def wraps_own_result(tool: str) -> bool:
     return tool.startswith("mcp_") and not tool.endswith("_read_resource")
 
 
+def is_wrapper(fields: dict[str, Any]) -> bool:
+    """As against Hermes' own report of a call that failed."""
+    return next(iter(fields), None) == "result" and isinstance(fields["result"], str | dict)
+
+
 def may_report_failure(wrapper: str) -> bool:
     """Looks without decoding, which for JSON within JSON takes several times as long."""
     if wrapper[:12] == '{"result": "' and wrapper[12:13] not in "{ \\" and wrapper[-2:] == '"}':
