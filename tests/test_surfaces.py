@@ -21,7 +21,11 @@ def prompt(model):
 
 
 def names(collector):
-    return sorted(span.name for span in collector.spans)
+    """Before 0.19 titles cannot be switched off, and one may or may not end before its process does."""
+    spans = (
+        span for span in collector.spans if span.attributes.get("hermes.request.task") != "title_generation"
+    )
+    return sorted(span.name for span in spans)
 
 
 WHOLE_TRACE = ["chat scripted-model"] * 2 + ["execute_tool terminal", "invoke_agent hermes"]
