@@ -100,9 +100,8 @@ class LoggedRun:
         spent = Spending()
         for run in self.with_subagents():
             requests: list[Request] = [*run.requests, *run.auxiliary]
-            if (
-                end := run.end
-            ):  # Codex runs, and logs of 0.1.0, have more in their totals than in their requests
+            # Codex runs, and logs of 0.1.0, have more in their totals than in their requests.
+            if end := run.end:
                 spent.add(end.metadata, end.metadata.estimated_cost_usd, end.metadata.billed_cost_usd)
                 requests = [
                     each for each in run.auxiliary if not each.for_answer or each.ended_at > end.ended_at
