@@ -11,7 +11,8 @@ from datetime import datetime
 from pathlib import Path
 
 #: One of our own files. Users may have compressed it since.
-DAY_FILE = re.compile(r"(?P<kind>tools|runs)-(?P<day>\d{4}-\d\d-\d\d)\.jsonl(?P<gz>\.gz)?")
+DAY_FILE = re.compile(r"(?P<kind>tools|runs|context)-(?P<day>\d{4}-\d\d-\d\d)\.jsonl(?P<gz>\.gz)?")
+KINDS = ("tools", "runs", "context")
 _DRAFT = ".pruning"
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from otel_hermes.model.calls import LoggedCall
-from otel_hermes.model.kinds import RUN_LINES
+from otel_hermes.model.kinds import TYPED_LINES
 from otel_hermes.model.lines import VERSION, Line
 
 MAX_LINE_BYTES = 64 << 20
@@ -86,14 +86,14 @@ def _records(line: bytes) -> list[Line]:
     if not _few_brackets(line) and _depth(fields) > MAX_NESTING:
         raise Unreadable(_TOO_DEEP)
     kind = fields.get("type")
-    if kind is not None and (not isinstance(kind, str) or kind not in RUN_LINES):
+    if kind is not None and (not isinstance(kind, str) or kind not in TYPED_LINES):
         if "v" not in fields and "run_id" not in fields:
             raise Unreadable("it is not a tool call or a run")
         return []  # a type from a later release
     if kind is None and fields.get("meta") is None:
         fields["meta"] = {}
     try:  # not strictly: other tools write 1 as 1.0 or "1"
-        record: Line = msgspec.convert(fields, RUN_LINES[kind] if kind else LoggedCall, strict=False)
+        record: Line = msgspec.convert(fields, TYPED_LINES[kind] if kind else LoggedCall, strict=False)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise Unreadable(f"it is not a {kind or 'tool call'} line ({error})") from None
     for name in ("started_at", "ended_at", "duration_ms"):

@@ -24,9 +24,11 @@ class DayFiles:
     day: str | None
     tools: list[Path] = field(default_factory=list)
     runs: list[Path] = field(default_factory=list)
+    context: list[Path] = field(default_factory=list)
 
     @property
     def paths(self) -> list[Path]:
+        """Those with calls and runs."""
         return list(dict.fromkeys((*self.tools, *self.runs)))
 
 
@@ -93,11 +95,9 @@ def _with_twin(path: Path) -> list[Path]:
     """A day's calls are not much use without its runs, and the other way round."""
     if not (name := layout.DAY_FILE.fullmatch(path.name)):
         return [path]
-    other = layout.file_name("runs" if name["kind"] == "tools" else "tools", name["day"])
-    return [
-        path,
-        *(each for each in (path.with_name(other), path.with_name(f"{other}.gz")) if each.is_file()),
-    ]
+    others = [layout.file_name(kind, name["day"]) for kind in layout.KINDS if kind != name["kind"]]
+    twins = (path.with_name(other + ending) for other in others for ending in ("", ".gz"))
+    return [path, *filter(Path.is_file, twins)]
 
 
 def _group_by_day(paths: list[Path], asked_for: Path) -> list[DayFiles]:
@@ -111,7 +111,8 @@ def _group_by_day(paths: list[Path], asked_for: Path) -> list[DayFiles]:
             # What was compressed came before what was written afterwards.
             getattr(files, name["kind"]).insert(0, path)
         elif path == asked_for or path.name.endswith(_OTHER_LOGS):
-            others.append(DayFiles(None, [path], [path] if path.is_file() else []))
+            again = [path] if path.is_file() else []  # a pipe can be read only once
+            others.append(DayFiles(None, [path], again, again))
     return others + [days[day] for day in sorted(days)]
 
 

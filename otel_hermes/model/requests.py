@@ -77,6 +77,7 @@ class ModelRequest(Request, kw_only=True):
         float | None, Attribute("gen_ai.response.time_to_first_chunk", _first_chunk_seconds)
     ] = None
     calls: list[SentCall] = field(default_factory=list)
+    reasoning: str | None = None
 
 
 class AuxiliaryRequest(Request, kw_only=True):

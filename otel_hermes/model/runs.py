@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from otel_hermes.model.fields import (
+    ARGUMENTS,
     ERROR,
     ID_BYTES,
     LOOKUP_KEY,
@@ -43,6 +44,19 @@ def _auxiliary(totals: "Totals") -> list[dict[str, Any]]:
     return [asdict(each) for each in totals.auxiliary]
 
 
+class Origin(Struct, kw_only=True, omit_defaults=True):
+    """Who asked for a run, and on whose behalf."""
+
+    user_id: Annotated[str | None, ARGUMENTS] = None
+    user_name: str | None = None
+    chat_id: Annotated[str | None, ARGUMENTS] = None
+    chat_type: Annotated[str | None, NAME] = None
+    job_id: Annotated[str | None, LOOKUP_KEY] = None
+    job_name: Annotated[str | None, NAME] = None
+    kanban_task: Annotated[str | None, LOOKUP_KEY] = None
+    skills: Annotated[list[str] | None, NAME] = None
+
+
 class RunStart(Line, kw_only=True):
     type: Annotated[str | None, OURS] = "run_start"
     run_id: Annotated[str, OURS, Attribute("hermes.run.id")]
@@ -71,6 +85,16 @@ class RunStart(Line, kw_only=True):
     trace_id: Annotated[str | None, OURS] = None
     span_id: Annotated[str | None, OURS] = None
     parent_span_id: Annotated[str | None, OURS] = None
+    origin: Origin = field(default_factory=Origin)
+    tags: Annotated[dict[str, str], NAME] = field(default_factory=dict)
+    #: What was asked, where Hermes put words of its own around that in `prompt`, as for a cron job.
+    own_prompt: str | None = None
+    #: Whether it was rebuilt from Hermes' database.
+    imported: bool = False
+
+    @property
+    def asked(self) -> str | None:
+        return self.own_prompt or self.prompt
 
 
 class AuxiliaryUse(Spending, kw_only=True):

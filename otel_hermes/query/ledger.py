@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from otel_hermes.model.compressions import Compression
 from otel_hermes.model.kinds import RunLine
 from otel_hermes.model.requests import AuxiliaryRequest, Request
 from otel_hermes.model.runs import RunEnd, RunStart
@@ -58,7 +59,7 @@ class Ledger:
             run = runs[line.run_id]
             if isinstance(line, RunStart):
                 run.left_out, run.is_replay = not self._covers(line), line.kind == "replay"
-            elif run.left_out:
+            elif run.left_out or isinstance(line, Compression):
                 continue
             elif isinstance(line, RunEnd):
                 self._add_what_no_request_holds(run, line)

@@ -10,6 +10,7 @@ from otel_hermes.content.arguments import parse_arguments
 from otel_hermes.log import layout
 from otel_hermes.log.source import DayFiles, Source
 from otel_hermes.model.calls import LoggedCall, time_of
+from otel_hermes.model.compressions import Compression
 from otel_hermes.model.kinds import RunLine
 from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest, Request
 from otel_hermes.model.runs import RunEnd, RunStart
@@ -23,6 +24,7 @@ class LoggedRun:
     has_start: bool = True
     requests: list[ModelRequest] = field(default_factory=list)
     auxiliary: list[AuxiliaryRequest] = field(default_factory=list)
+    compressions: list[Compression] = field(default_factory=list)
     #: In the order asked; calls made from inside other calls come last.
     calls: list[LoggedCall] = field(default_factory=list)
     end: RunEnd | None = None
@@ -126,6 +128,8 @@ def assemble(lines: Iterable[RunLine | LoggedCall], runs: dict[str, LoggedRun]) 
             run.requests.append(line)
         elif isinstance(line, AuxiliaryRequest):
             run.auxiliary.append(line)
+        elif isinstance(line, Compression):
+            run.compressions.append(line)
         elif isinstance(line, RunEnd):
             run.end = line
         elif isinstance(line, LoggedCall):

@@ -1,0 +1,57 @@
+"""What the model was sent. Each piece is stored once a day, under a digest of its redacted content.
+
+`id` is the last key of each line, so a line that ends with one is whole.
+"""
+
+from typing import Annotated, Any
+
+from msgspec import Struct, field
+
+from otel_hermes.model.fields import LOOKUP_KEY, OURS
+from otel_hermes.model.lines import Line
+
+
+class ResultPlace(Struct):
+    """Where a call's result was cut out of a message, because the call's own line holds it."""
+
+    run_id: Annotated[str, OURS]
+    seq: int
+    #: The keys that lead to the string, and the character at which the result stood in it.
+    path: Annotated[list[str | int], OURS]
+    at: int
+
+
+class Piece(Line, kw_only=True):
+    """A system prompt, a tool's schema, the ids of a request's schemas, or a message."""
+
+    type: Annotated[str | None, OURS] = "piece"
+    value: Any
+    results: list[ResultPlace] = field(default_factory=list)
+    id: Annotated[str, OURS]
+
+
+class SentContext(Line, kw_only=True):
+    """One attempt's input, by the ids of its pieces. It is written before the request is sent.
+
+    Its messages before `start` are those of an earlier line. It names two such lines and repeats what
+    the nearer one added, so that the loss of one line costs no other request.
+    """
+
+    type: Annotated[str | None, OURS] = "context"
+    #: None once its run is pruned, while another run's history still begins with its messages.
+    run_id: Annotated[str | None, OURS] = None
+    session_id: Annotated[str | None, LOOKUP_KEY] = None
+    span_id: Annotated[str | None, OURS] = None
+    #: That of the response which it asks for.
+    turn: int | None = None
+    started_at: float | None = None
+    format: Annotated[str | None, OURS] = None
+    system: Annotated[str | None, OURS] = None
+    tools: Annotated[str | None, OURS] = None
+    #: The messages whose text was sent as a list of one block, so that it could bear a cache mark.
+    as_blocks: Annotated[list[int], OURS] = field(default_factory=list)
+    after: Annotated[list[str], OURS] = field(default_factory=list)
+    start: int = 0
+    messages: Annotated[list[str], OURS] = field(default_factory=list)
+    #: A digest of all its messages' ids.
+    id: Annotated[str, OURS]
