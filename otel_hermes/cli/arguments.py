@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from otel_hermes.base.printable import one_line
 from otel_hermes.base.version import __version__
-from otel_hermes.cli import option_types, question_options
+from otel_hermes.cli import option_types, question_options, transfer_options
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,8 +45,18 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
         "seq", metavar="SEQ", type=option_types.count, nargs="?", help="the call's number in the run"
     )
 
+    context = command("context", "show what a request to the model held, and what changed in it")
+    context.add_argument("run", metavar="RUN", help=option_types.RUN)
+    context.add_argument(
+        "turn", metavar="TURN", type=option_types.count, nargs="?", help="from 1 (default: the last)"
+    )
+    context.add_argument("--full", action="store_true", help="print the whole request")
+
     diff = command("diff", "show where two runs part")
     diff.add_argument("runs", metavar="RUN", nargs=2, help=option_types.RUN)
+    diff.add_argument("--all", action="store_true", help="fold nothing, however long the report")
+
+    transfer_options.add(command)
 
     command("export", "send a logged run to the OTLP endpoint").add_argument(
         "run", metavar="RUN", help=option_types.RUN
