@@ -61,20 +61,18 @@ class CallFilter(RunFilter):
                 or (tools and not is_tool(call.name))
                 or (session and str(call.meta.get("session_id")) != session)
                 or (timed and not self.in_period(time_of(call)))
-                or (
-                    wanted and not _mentions([call.args, call.result, call.error, call.raw_arguments], wanted)
-                )
+                or (wanted and not mentions([call.args, call.result, call.error, call.raw_arguments], wanted))
             )
 
         return keeps
 
 
-def _mentions(value: Any, wanted: str) -> bool:
+def mentions(value: Any, wanted: str) -> bool:
     """Looks at text as a person would see it, whatever JSON escaped in it."""
     if isinstance(value, dict):
-        return any(wanted in key.casefold() or _mentions(item, wanted) for key, item in value.items())
+        return any(wanted in key.casefold() or mentions(item, wanted) for key, item in value.items())
     if isinstance(value, list):
-        return any(_mentions(item, wanted) for item in value)
+        return any(mentions(item, wanted) for item in value)
     if not isinstance(value, str):
         return value is not None and wanted in json.dumps(value)
     if wanted in value.casefold():
@@ -86,6 +84,6 @@ def _mentions(value: Any, wanted: str) -> bool:
     ):
         return False
     try:
-        return _mentions(json.loads(value), wanted)
+        return mentions(json.loads(value), wanted)
     except (ValueError, RecursionError):
         return False

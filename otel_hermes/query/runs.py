@@ -15,6 +15,7 @@ from otel_hermes.model.kinds import RunLine
 from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest, Request
 from otel_hermes.model.runs import RunEnd, RunStart
 from otel_hermes.model.usage import Spending
+from otel_hermes.query import repetition
 
 
 @dataclass
@@ -52,6 +53,11 @@ class LoggedRun:
     def cut_short(self) -> bool:
         """Whether it ended with no answer of the model's."""
         return self.status in ("interrupted", "error", "unfinished") or bool(self.end and self.end.error_type)
+
+    @property
+    def repeats(self) -> int:
+        """How often its most repeated call was made with equal arguments and result."""
+        return repetition.most_repeated(map(repetition.fingerprint, self.own_calls()))
 
     def own_calls(self) -> list[LoggedCall]:
         return [call for call in self.calls if call.meta.get("parent_seq") is None]

@@ -9,9 +9,8 @@ from typing import Any
 from otel_hermes.base.errors import Failure, UsageError
 from otel_hermes.log.source import Source
 from otel_hermes.model.calls import LoggedCall, outcome_of
-from otel_hermes.model.runs import RunEnd, RunStart
 from otel_hermes.offline.model import response
-from otel_hermes.query import runs
+from otel_hermes.query import sessions
 from otel_hermes.query.runs import LoggedRun
 
 #: Calls that Hermes' loop settles by itself, as it will again.
@@ -28,7 +27,7 @@ def draw_up(
     source: Source, run: LoggedRun, live: bool, results: Mapping[int, str]
 ) -> tuple[dict[str, Any], list[str]]:
     _check(run)
-    earlier, whole = _earlier_runs(source, run)
+    earlier, whole = sessions.earlier_runs(source, run)
     history = [row for each in earlier for row in _rows(each)]
     warnings = list(_gaps([run], "this run")) + list(_gaps(earlier, "earlier turns"))
     if not whole or len(history) != run.start.history_length:
@@ -127,27 +126,6 @@ def _responses(run: LoggedRun) -> Iterator[dict[str, Any]]:
         yield scripted
     if not run.cut_short:
         yield response(run.final_response or "[not captured]")
-
-
-def _earlier_runs(source: Source, run: LoggedRun) -> tuple[list[LoggedRun], bool]:
-    """The session's runs since it last began with no history, and whether that beginning was found."""
-    chain: list[RunStart] = []
-    later, passed = run.start, False
-    for files in reversed(source.days):
-        if not later.history_length:
-            break
-        lines = list(source.run_lines(files, b'"type":"run_'))
-        moved_to = {line.run_id: line.metadata.session_id for line in lines if isinstance(line, RunEnd)}
-        for start in reversed([line for line in lines if isinstance(line, RunStart)]):
-            # Compression can move a conversation to a new session in the middle of a run.
-            same_session = later.session_id in (
-                start.session_id,
-                moved_to.get(start.run_id, start.session_id),
-            )
-            if passed and later.history_length and same_session and start.kind == "user":
-                chain.append(later := start)
-            passed = passed or start.run_id == run.run_id
-    return [runs.load(source, start.run_id) for start in reversed(chain)], not later.history_length
 
 
 def _rows(run: LoggedRun) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,23 @@
+"""Tells that a run makes the same call again and again."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+from otel_hermes.model.calls import LoggedCall
+
+#: From this many equal calls on, a run is marked as repeating itself.
+MARKED_FROM = 3
+
+
+def fingerprint(call: LoggedCall) -> int | None:
+    """Equal for calls with equal tool, arguments and result. None where the log withheld those."""
+    if {"args", "result"}.intersection(call.omitted):
+        return None
+    return hash(json.dumps([call.name, call.args, call.raw_arguments, call.result], sort_keys=True))
+
+
+def most_repeated(fingerprints: Iterable[int | None]) -> int:
+    return max((1 if key is None else count for key, count in Counter(fingerprints).items()), default=0)
