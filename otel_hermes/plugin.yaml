@@ -13,6 +13,7 @@ python_dependencies:
   - opentelemetry-sdk>=1.39.1
   - psutil>=5.9
   - python-dotenv>=1.0
+  - rapidfuzz>=3.14
   - requests>=2.31
   - rich>=13.7
   - wrapt>=1.17
