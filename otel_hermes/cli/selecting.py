@@ -11,6 +11,7 @@ from pathlib import Path
 
 from otel_hermes.base.errors import UsageError
 from otel_hermes.cli import output
+from otel_hermes.cli.empty_log import nothing_logged
 from otel_hermes.config import home
 from otel_hermes.log.source import Source
 from otel_hermes.query.filters import CallFilter, RunFilter
@@ -20,13 +21,6 @@ _PROGRESS_AFTER_S = 0.5
 
 def log_path(options: argparse.Namespace) -> Path:
     return Path(options.log).expanduser() if options.log else home.log_folder()
-
-
-def nothing_logged(path: Path) -> str:
-    return (
-        f"Nothing is logged in {path} yet. Run `hermes plugins enable otel-hermes` and then Hermes; "
-        "if it stays empty, `otel-hermes doctor` says why."
-    )
 
 
 def open_log(options: argparse.Namespace) -> Source | None:
