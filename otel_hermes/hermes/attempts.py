@@ -11,7 +11,8 @@ from time import perf_counter_ns as now
 from typing import Any
 
 from otel_hermes.base import guard
-from otel_hermes.hermes import pricing, requests, responses, state, text
+from otel_hermes.content import wire
+from otel_hermes.hermes import pricing, requests, responses, sent, state, text
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import RUN, RequestInFlight, RunContext
 from otel_hermes.hermes.turn import CloseReason
@@ -21,11 +22,11 @@ from otel_hermes.model.requests import ModelRequest
 _STALL_WARNING = "\n\n⚠ Stream stalled mid tool-call"
 
 
-def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
+def request(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
     context = state.context_of(agent)
     if context is None or context.request:  # the streaming method can call the plain one
         return None
-    flight = begin(context)
+    flight = begin(context, argument(args, kwargs, 0, "api_kwargs"))
     if on_first_delta := kwargs.get("on_first_delta"):
 
         def first_delta(*args: Any, **kwargs: Any) -> Any:
@@ -42,10 +43,11 @@ def request(agent: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> After
     return after
 
 
-def begin(context: RunContext, reason: CloseReason = CloseReason.NEXT_REQUEST) -> RequestInFlight:
+def begin(context: RunContext, body: Any, reason: CloseReason = CloseReason.NEXT_REQUEST) -> RequestInFlight:
     requests.close_turn(context, reason)
     context.route = route = pricing.route_of(context.agent)
     context.request = flight = RequestInFlight(context.run.begin_request(route.model, now()), route)
+    sent.record(context, flight, body)
     return flight
 
 
@@ -140,6 +142,7 @@ def _next_attempt(context: RunContext, flight: RequestInFlight, started: int) ->
     finally:
         flight.attempt = context.run.begin_request(flight.route.model, started)
         flight.started_calls = []
+    sent.record(context, flight, flight.sent)
 
 
 def _finish_attempt(
@@ -182,6 +185,15 @@ def _read_message(context: RunContext, response: Any, record: ModelRequest) -> N
     record.turn, record.calls = context.run.turns, turn.as_sent
     for call in message.tool_calls or ():
         turn.ask(call.id, call.function.name, call.function.arguments)
+    record.reasoning = _reasoning(message)
+
+
+def _reasoning(message: Any) -> str | None:
+    """Providers have three places for it, and some fill two. What is in `<think>` tags stays in the text."""
+    for name in ("reasoning", "reasoning_content", "reasoning_details"):
+        if found := wire.text_of(getattr(message, name, None)):
+            return found
+    return None
 
 
 def _ask_cut_calls(context: RunContext, names: list[str], record: ModelRequest) -> None:

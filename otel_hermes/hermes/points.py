@@ -11,6 +11,7 @@ from otel_hermes.hermes import (
     attempts,
     auxiliary,
     codex,
+    compression,
     installation,
     patching,
     pricing,
@@ -64,8 +65,8 @@ CORE = (
     Point(
         "compression",
         (f"{_AGENT}._compress_context",),
-        "a call rejected next to a compression may count as a retry",
-        runs.compression,
+        "compressions are not logged, and a call rejected next to one may count as a retry",
+        compression.compression,
     ),
     Point("batch", (f"{_AGENT}._execute_tool_calls",), "calls that never ran are logged late", tools.batch),
     Point(

@@ -120,19 +120,6 @@ def subagent(_instance: Any, _args: tuple[Any, ...], _kwargs: dict[str, Any]) ->
     return after
 
 
-def compression(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After | None:
-    if (context := state.context_of(agent)) is None:  # the user asked for it, between runs
-        return state.enter(state.latest_in(text.attribute(agent, "session_id")))
-    context.messages = argument(args, kwargs, 0, "messages")
-    requests.close_turn(context, CloseReason.NEXT_REQUEST)
-
-    def after(result: Any, _error: BaseException | None) -> None:
-        if isinstance(result, tuple) and isinstance(result[0], list):
-            context.messages = result[0]
-
-    return after
-
-
 def _is_within(outer: RunContext, caller: contexts.Context) -> bool:
     return trace.get_current_span(caller).get_span_context().trace_id == outer.run.span.ids.trace_id
 

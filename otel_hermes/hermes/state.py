@@ -28,6 +28,8 @@ class RequestInFlight:
 
     attempt: OpenRequest[ModelRequest]
     route: Route
+    #: The request itself, once it is known.
+    sent: Any = None
     #: What that attempt failed with, if it has, and when.
     failure: BaseException | None = None
     failed_at: int = 0

@@ -28,8 +28,11 @@ class LineFile:
         #: Set while waiting is in vain, so that a stuck holder delays one line and not each.
         self._is_stuck = False
 
-    def append(self, line: bytes) -> None:
-        """A failure gives one warning for the folder, and the next line tries again."""
+    def append(self, line: bytes) -> int:
+        """Returns the file's size, as far as this writer knows it, or 0 on a failure.
+
+        A failure gives one warning for the folder, and the next line tries again.
+        """
         try:
             if locks.WRITERS_TAKE_TURNS:
                 with locks.turn(self._path, 0 if self._is_stuck else TURN_WAIT_S) as came:
@@ -45,6 +48,8 @@ class LineFile:
                     ". Lines are lost until there is room; `otel-hermes prune --before TIME` makes some"
                 )
             guard.warn_once(f"log {folder}", message)
+            return 0
+        return self._known_end
 
     def write(self, line: bytes) -> None:
         while True:

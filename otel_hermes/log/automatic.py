@@ -16,7 +16,7 @@ from otel_hermes.model.lines import Line
 
 
 class DayLog:
-    """The two files of one day in one folder."""
+    """The calls and runs of one day in one folder."""
 
     def __init__(self, folder: Path, day: str) -> None:
         self._folder = folder
@@ -25,11 +25,17 @@ class DayLog:
         self._runs = LineFile(str(folder / layout.file_name("runs", day)))
         self._unchecked_bytes = math.inf
 
-    def write(self, record: Line, environment: Environment) -> None:
+    def write(self, record: Line, environment: Environment) -> bool:
+        """Returns whether the line is in the log, with its result, if any, as it was."""
         cleaner = Cleaner(environment.redactor, LOG_VALUE_BYTES)
         line = writing.encode(record, cleaner, environment.settings.log_capture)
-        (self._tools if isinstance(record, LoggedCall) else self._runs).append(line)
-        self._unchecked_bytes += len(line)
+        written = (self._tools if isinstance(record, LoggedCall) else self._runs).append(line)
+        self.count(len(line))
+        return bool(written) and "result" not in cleaner.redacted and "result" not in cleaner.truncated
+
+    def count(self, size: int) -> None:
+        """So many more bytes were written to the folder."""
+        self._unchecked_bytes += size
 
     def keep_within(self, max_bytes: float) -> None:
         """Looks at the folder on a process's first run of the day, and after each hundredth of the limit."""

@@ -1,7 +1,4 @@
-"""What the model was sent. Each piece is stored once a day, under a digest of its redacted content.
-
-`id` is the last key of each line, so a line that ends with one is whole.
-"""
+"""What the model was sent. Each piece is stored once a day, under a digest of its redacted content."""
 
 from typing import Annotated, Any
 
@@ -22,12 +19,12 @@ class ResultPlace(Struct):
 
 
 class Piece(Line, kw_only=True):
-    """A system prompt, a tool's schema, the ids of a request's schemas, or a message."""
+    """A message, a tool's schema, a part of a system prompt, or the ids of such schemas or parts."""
 
     type: Annotated[str | None, OURS] = "piece"
+    id: Annotated[str, OURS]
     value: Any
     results: list[ResultPlace] = field(default_factory=list)
-    id: Annotated[str, OURS]
 
 
 class SentContext(Line, kw_only=True):
@@ -38,20 +35,19 @@ class SentContext(Line, kw_only=True):
     """
 
     type: Annotated[str | None, OURS] = "context"
-    #: None once its run is pruned, while another run's history still begins with its messages.
-    run_id: Annotated[str | None, OURS] = None
+    #: A digest of all its messages' ids.
+    id: Annotated[str, OURS] = ""
+    run_id: Annotated[str, OURS]
     session_id: Annotated[str | None, LOOKUP_KEY] = None
-    span_id: Annotated[str | None, OURS] = None
     #: That of the response which it asks for.
-    turn: int | None = None
-    started_at: float | None = None
-    format: Annotated[str | None, OURS] = None
+    turn: int
+    #: The same as on the attempt's `model` line.
+    started_at: float
+    api_mode: Annotated[str | None, OURS] = None
     system: Annotated[str | None, OURS] = None
     tools: Annotated[str | None, OURS] = None
-    #: The messages whose text was sent as a list of one block, so that it could bear a cache mark.
-    as_blocks: Annotated[list[int], OURS] = field(default_factory=list)
     after: Annotated[list[str], OURS] = field(default_factory=list)
     start: int = 0
     messages: Annotated[list[str], OURS] = field(default_factory=list)
-    #: A digest of all its messages' ids.
-    id: Annotated[str, OURS]
+    #: The messages whose text was sent as a list of one block, so that it could bear a cache mark.
+    boxed: Annotated[list[int], OURS] = field(default_factory=list)

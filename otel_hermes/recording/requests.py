@@ -31,7 +31,7 @@ class OpenRequest(Generic[Record]):
         #: The caller adds where it went, and what the provider's answer, or its failure, decides.
         self.record: Record = kind(
             run_id=scope.start.run_id,
-            started_at=0.0,
+            started_at=scope.clock.epoch(started),
             ended_at=0.0,
             model=model or None,
             trace_id=scope.start.trace_id,

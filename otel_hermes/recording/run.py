@@ -55,8 +55,10 @@ class Run:
         #: The totals so far, with the model's latest finish reason. The caller adds how the run ended.
         self.end = RunEnd(run_id=self.run_id, ended_at=0.0, trace_id=start.trace_id)
         scope.keepers.append(("the result", AtRunEnd(FoldingSpanProcessor(self._folded.append))))
+        self.log: LogSpanProcessor | None = None
         if folder := environment.settings.log:
-            scope.keepers.append(("the log", LogSpanProcessor(folder, start, environment)))
+            self.log = LogSpanProcessor(folder, start, environment)
+            scope.keepers.append(("the log", self.log))
 
     def add_processor(self, name: str, processor: SpanProcessor) -> None:
         """It gets each span after the fold and the log, and before metrics and export."""

@@ -184,6 +184,8 @@ def _chat(step, stream):
         for i, c in enumerate(step["calls"])
     ]
     message = {"role": "assistant", "content": step["text"], "tool_calls": calls or None}
+    if "thought" in step:
+        message["reasoning_content"] = step["thought"]
     finish = step.get("finish", "tool_calls" if calls else "stop")
     usage = {
         "prompt_tokens": INPUT,
@@ -205,7 +207,10 @@ def _chat(step, stream):
 
 
 def _anthropic(step, stream):
-    blocks = [{"type": "text", "text": step["text"]}] if step["text"] else []
+    blocks = (
+        [{"type": "thinking", "thinking": step["thought"], "signature": "s"}] if "thought" in step else []
+    )
+    blocks += [{"type": "text", "text": step["text"]}] if step["text"] else []
     blocks += [
         {"type": "tool_use", "id": c["id"], "name": c["name"], "input": json.loads(c["arguments"])}
         for c in step["calls"]
@@ -226,8 +231,8 @@ def _anthropic(step, stream):
         }
     ]
     for index, block in enumerate(blocks):
-        if block["type"] == "text":
-            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        if (kind := block["type"]) != "tool_use":
+            empty, delta = {kind: ""}, {"type": f"{kind}_delta", kind: block[kind]}
         else:
             empty, delta = (
                 {"input": {}},
@@ -253,6 +258,9 @@ def _responses(step, stream):
     items += [
         {**c, "type": "function_call", "id": f"fc_{c['id']}", "call_id": c["id"]} for c in step["calls"]
     ]
+    if "thought" in step:
+        summary = [{"type": "summary_text", "text": step["thought"]}]
+        items.insert(0, {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "e"})
     items = [{**item, "status": "completed"} for item in items]
     usage = {
         "input_tokens": INPUT,
