@@ -46,7 +46,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
         except ImportError as error:
             raise Failure(requirements.problem("filelock") or str(error)) from None
         except OSError as error:
-            advice = ". Delete an old day's two files by hand first" if error.errno in append.NO_ROOM else ""
+            advice = ". Delete an old day's files by hand first" if error.errno in append.NO_ROOM else ""
             raise Failure(
                 f"cannot lock {error.filename or folder}: {error.strerror or error}{advice}"
             ) from None

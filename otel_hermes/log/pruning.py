@@ -17,12 +17,15 @@ from typing import Any
 
 from otel_hermes.base.errors import Failure
 from otel_hermes.log import append, layout, parsing, rewriting
+from otel_hermes.log.context_pruning import ContextSieve
 from otel_hermes.log.source import DayFiles, Source, is_packed_copy
 from otel_hermes.model.calls import LoggedCall, time_of
+from otel_hermes.model.kinds import ContextLine
 from otel_hermes.model.lines import as_logged
 from otel_hermes.model.runs import RunEnd, RunStart
 
 _RUN_ID = re.compile(rb'"run_id":\s*"([^"]+)"')
+_PIECE_START = b'{"v":1,"type":"piece"'
 
 
 @dataclass
@@ -92,24 +95,31 @@ class Pruning:
     def _prune_day(self, files: DayFiles) -> None:
         sift = rewriting.count_calls if self.dry_run else rewriting.sift
         last_moment = layout.end_of(files.day) - 1e-6 if files.day else math.inf
-        for path in files.paths:
-            sieve = functools.partial(self._sieve, path, last_moment)
+        context = ContextSieve(files, self.runs, lambda line: self._line_goes(as_logged(line), last_moment))
+        for path in (paths := files.with_context):
+            sieve = functools.partial(self._sieve, path, last_moment, context)
             # Readers pass over what `gzip --keep` leaves, but it holds the same text.
-            if (copy := path.with_name(f"{path.name}.gz")).is_file() and copy not in files.paths:
+            if (copy := path.with_name(f"{path.name}.gz")).is_file() and copy not in paths:
                 with _explained(copy):
                     if is_packed_copy(copy, [path]):
                         sift(copy, sieve)
             with _explained(path):
                 self.calls += sift(path, sieve)
 
-    def _sieve(self, path: Path, last_moment: float, line: bytes) -> tuple[bytes, int]:
+    def _sieve(self, path: Path, last_moment: float, context: ContextSieve, line: bytes) -> tuple[bytes, int]:
         records, problem = parsing.parse(line)
         if (problem or len(records) != 1 or b"}{" in line) and len(pieces := parsing.pieces(line)) > 1:
-            (first, calls), (second, more) = (self._sieve(path, last_moment, piece) for piece in pieces)
+            (first, calls), (second, more) = (
+                self._sieve(path, last_moment, context, piece) for piece in pieces
+            )
             return (first + b"\n" if first and not second else first + second), calls + more
         if records and isinstance(call := records[0], LoggedCall):
             return (b"", 1) if self._call_goes(call) else (line, 0)
-        if problem:
+        if records and isinstance(records[0], ContextLine):
+            return context.sift(records[0], line), 0
+        if problem and line.startswith(_PIECE_START):  # no run can use it, and it may be of one that goes
+            goes = bool(self.runs) or self._selects(None, last_moment)
+        elif problem:
             goes = self._unreadable_line_goes(path, last_moment, line)
         else:  # with no record, it is blank or of a type from a later release
             keys = as_logged(records[0]) if records else json.loads(parsing.bare(line) or "{}")
@@ -153,7 +163,7 @@ class Pruning:
 
 def _delete_drafts(source: Source) -> None:
     """Those that a killed `prune` left. They may hold what this one is to delete."""
-    names = {path.name for files in source.days for path in files.paths}
+    names = {path.name for files in source.days for path in files.with_context}
     for draft, name in layout.drafts(source.folder):
         if layout.DAY_FILE.fullmatch(name) or {name, name.removesuffix(".gz")} & names:
             layout.delete(draft)

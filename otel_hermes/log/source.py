@@ -31,6 +31,11 @@ class DayFiles:
         """Those with calls and runs."""
         return list(dict.fromkeys((*self.tools, *self.runs)))
 
+    @property
+    def with_context(self) -> list[Path]:
+        """All of them, the context first."""
+        return list(dict.fromkeys((*self.context, *self.paths)))
+
 
 class Source:
     def __init__(self, path: Path) -> None:
