@@ -56,6 +56,10 @@ def text(value: Any, style: str = "") -> Text:
     return Text(one_line("" if value is None else str(value)), style, no_wrap=True, overflow="ellipsis")
 
 
+def paragraph(console: Console, words: str, style: str = "") -> None:
+    console.print(text(words, style), no_wrap=False, overflow="fold")
+
+
 def say(message: str) -> None:
     """A remark that is no part of the output."""
     print(one_line(message), file=sys.stderr)
