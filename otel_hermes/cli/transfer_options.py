@@ -5,6 +5,26 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 
+from otel_hermes.cli import option_types
+
 
 def add(command: Callable[..., argparse.ArgumentParser]) -> None:
-    """None yet."""
+    command("transcript", "print a whole conversation, uncut").add_argument(
+        "conversation",
+        metavar="SESSION_OR_RUN",
+        type=option_types.word,
+        help=f"a session id or a unique prefix of one; or one of its runs: {option_types.RUN}",
+    )
+
+    save = command("save", "write a run to one file, which every command reads with --log")
+    save.add_argument("run", metavar="RUN", help=option_types.RUN)
+    save.add_argument(
+        "file", metavar="FILE", type=option_types.word, help="such as bug.jsonl or bug.jsonl.gz"
+    )
+    save.add_argument(
+        "--capture",
+        type=str.lower,
+        choices=("none", "arguments", "all"),
+        default="all",
+        help="the content to include (default: all)",
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from otel_hermes.base.errors import UsageError
 from otel_hermes.content.arguments import parse_arguments
-from otel_hermes.log import layout
+from otel_hermes.log import layout, saved
 from otel_hermes.log.source import DayFiles, Source
 from otel_hermes.model.calls import LoggedCall, time_of
 from otel_hermes.model.compressions import Compression
@@ -162,6 +162,8 @@ def stand_in(line: RunLine | LoggedCall) -> RunStart:
 
 def load(source: Source, reference: str) -> LoggedRun:
     """`reference` is a run id, a unique prefix of one, a trace id, or `last`."""
+    if reference == "last":
+        reference = saved.run_in(source.path) or reference
     index, start = _find(source, reference)
     files = source.days[index]
     needle = (start.trace_id or start.run_id).encode("utf-8", "replace")

@@ -10,7 +10,7 @@ from typing import Any
 
 from otel_hermes.base import guard
 from otel_hermes.config import environment, home
-from otel_hermes.log import automatic, reading
+from otel_hermes.log import automatic, reading, saved
 from otel_hermes.log.source import Source
 from otel_hermes.offline.model import CONTEXT_LENGTH
 from otel_hermes.offline.scratch import Scratch, scratch
@@ -63,7 +63,8 @@ def replay(
     """Replay a logged run in a child process. No real tool ever runs.
 
     The model's responses come from the log too, unless `live` or `model` is given. `results` swaps
-    the result of the call with each seq. With `record=False` the replay is not added to the log.
+    the result of the call with each seq. With `record=False` the replay is not added to the log;
+    nor is it ever added to a saved run's file.
     Raises `ValueError` if there is no such run or call, and `RuntimeError` if it refuses to start.
     """
     source = Source(home.log_folder() if log is None else Path(log).expanduser())
@@ -94,7 +95,7 @@ def replay_from(
         sealed = {**place.environment(inherited), "HERMES_SAFE_MODE": "1"}
         answer = place.call("replaying.player:play", job, sealed)
         again = runs.load(Source(place.log), answer["run_id"])
-        if record:
+        if record and not saved.run_in(source.path):
             _add_to_log(place.log, source.folder)
     log = [ToolCallResult(entry) for entry in answer["tool_call_log"]]
     return Replay(
