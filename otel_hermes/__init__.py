@@ -16,17 +16,39 @@ if TYPE_CHECKING:
     from otel_hermes.instrumentor import HermesInstrumentor
     from otel_hermes.log.load import load_tool_log
     from otel_hermes.log.logger import ToolCallLogger
-    from otel_hermes.records import AuxiliaryUsage, ContentSegment, RunMetadata, ToolCallResult, last_run
-    from otel_hermes.replaying import replay
+    from otel_hermes.log.logger import _RunningCall as RunningCall
+    from otel_hermes.model.calls import LoggedCall
+    from otel_hermes.model.runs import Origin
+    from otel_hermes.query.diff import Change, Difference
+    from otel_hermes.query.load import load_runs
+    from otel_hermes.query.summaries import RunSummary
+    from otel_hermes.records import (
+        AuxiliaryUsage,
+        ContentSegment,
+        RunKeys,
+        RunMetadata,
+        ToolCallResult,
+        last_run,
+    )
+    from otel_hermes.replaying import Replay, replay
 
 __all__ = [
     "AuxiliaryUsage",
+    "Change",
     "ContentSegment",
+    "Difference",
     "HermesInstrumentor",
+    "LoggedCall",
+    "Origin",
+    "Replay",
+    "RunKeys",
     "RunMetadata",
+    "RunSummary",
+    "RunningCall",
     "ToolCallLogger",
     "ToolCallResult",
     "last_run",
+    "load_runs",
     "load_tool_log",
     "register",
     "replay",
@@ -35,12 +57,21 @@ __all__ = [
 _HOMES = {
     "__version__": "base.version",
     "AuxiliaryUsage": "records",
+    "Change": "query.diff",
     "ContentSegment": "records",
+    "Difference": "query.diff",
     "HermesInstrumentor": "instrumentor",
+    "LoggedCall": "model.calls",
+    "Origin": "model.runs",
+    "Replay": "replaying",
+    "RunKeys": "records",
     "RunMetadata": "records",
+    "RunSummary": "query.summaries",
+    "RunningCall": "log.logger:_RunningCall",
     "ToolCallLogger": "log.logger",
     "ToolCallResult": "records",
     "last_run": "records",
+    "load_runs": "query.load",
     "load_tool_log": "log.load",
     "replay": "replaying",
 }
@@ -51,7 +82,8 @@ if not TYPE_CHECKING:  # seeing this, a type checker would allow any name
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(_submodule(_HOMES[name]), name)
+        module, _, own_name = _HOMES[name].partition(":")
+        return getattr(_submodule(module), own_name or name)
 
 
 def __dir__() -> list[str]:

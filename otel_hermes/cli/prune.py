@@ -13,6 +13,7 @@ from otel_hermes.cli import output, selecting
 from otel_hermes.log import append, locks
 from otel_hermes.log.pruning import Pruning
 from otel_hermes.log.source import Source
+from otel_hermes.query import index
 
 
 def run(options: argparse.Namespace) -> int:
@@ -23,8 +24,12 @@ def run(options: argparse.Namespace) -> int:
     pruning = Pruning(options.session, options.before, options.dry_run)
     with contextlib.nullcontext() if options.dry_run else _alone_in(source.folder):
         source = Source(source.path)  # as another prune may have left it
-        with selecting.progress(source):
-            pruning.carry_out(source)
+        try:
+            with selecting.progress(source):
+                pruning.carry_out(source)
+        finally:
+            if not options.dry_run:
+                index.discard_outdated(source.folder)
     for path in sorted(pruning.in_doubt):
         output.say(f"{path} keeps one or more unreadable lines, since there is no telling whose they are.")
     if options.json:

@@ -3,69 +3,51 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from itertools import islice
+from typing import TYPE_CHECKING
 
-from otel_hermes.cli import output, selecting
+from otel_hermes.cli import listing, output, selecting
 from otel_hermes.cli.output import text
+from otel_hermes.query.repetition import MARKED_FROM
+from otel_hermes.query.run_facts import cost_of
 from otel_hermes.query.summaries import RunSummary, summarize_runs
 
-_DEFAULT_LIMIT = 20
-_ROWS_PER_TABLE = 1000
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_DISPENSABLE = ("tokens", "cost", "kind", "took", "started", "calls", "who")
 
 
 def run(options: argparse.Namespace) -> int:
-    if (source := selecting.open_log(options)) is None:
-        return 0
-    limit = (
-        _DEFAULT_LIMIT
-        if options.limit is None and sys.stdout.isatty() and not options.json
-        else options.limit
-    )
-    found = summarize_runs(source, selecting.run_filter(options))
-    shown, count = islice(found, limit or None), 0
-    while True:
-        with selecting.progress(source):
-            rows = list(islice(shown, _ROWS_PER_TABLE))
-        if not rows:
-            break
-        count += len(rows)
-        if options.json:
-            for row in rows:
-                output.print_json(row)
-        else:
-            _print(rows)
-    if not count:
-        selecting.say_none_found(source, "runs")
-    elif options.limit is None and next(found, None):
-        output.say(f"These are the latest {limit}; --limit 0 prints all.")
+    wanted = selecting.run_filter(options)
+
+    def draw(rows: list[RunSummary]) -> None:
+        console = output.console()
+        listing.draw(console, [_row(console, each) for each in rows], _DISPENSABLE, options.sort)
+
+    if source := selecting.open_log(options):
+        listing.show(source, options, lambda limit: summarize_runs(source, wanted, options.sort, limit), draw)
     return 0
 
 
-def _print(rows: list[RunSummary]) -> None:
-    console = output.console()
-    headings = ["started", "run", "kind", "ended", "took", "calls", "errors", "tokens", "prompt"]
-    dropped = (
-        ("started", "kind", "took", "tokens")
-        if console.width < 72
-        else ("tokens",)
-        if console.width < 110
-        else ()
-    )
-    headings = [heading for heading in headings if heading not in dropped]
-    table = output.table(*headings, right=("took", "calls", "errors", "tokens"), flexible="prompt")
-    for row in rows:
-        seconds = row.duration_seconds
-        cells = {
-            "started": text(output.clock(row.started_at)[0 if console.width >= 110 else 5 :]),
-            "run": text(output.short_id(row.run_id)),
-            "kind": text(row.kind),
-            "ended": text(row.finish_reason or "-", output.STYLES.get(row.finish_reason or "", "yellow")),
-            "took": text(output.duration(seconds and seconds * 1000)),
-            "calls": text(row.calls),
-            "errors": text(row.errors, output.STYLES["error"] if row.errors else ""),
-            "tokens": text(output.number(row.total_tokens)),
-            "prompt": text(row.prompt),
-        }
-        table.add_row(*map(cells.__getitem__, headings))
-    console.print(table)
+def _row(console: Console, run: RunSummary) -> listing.Row:
+    red, seconds, cost = output.STYLES["error"], run.duration_seconds, cost_of(run)
+    ended = run.finish_reason or ("error" if run.failed else "-")
+    cells = {
+        "started": text(listing.when(console, run.started_at)),
+        "run": text(output.short_id(run.run_id)),
+        "kind": text(run.kind),
+        "ended": text(ended, red if run.failed else output.STYLES.get(ended, "yellow")),
+        "took": text(output.duration(seconds and seconds * 1000)),
+        "calls": text(run.calls),
+        "errors": text(run.errors, red if run.errors else ""),
+        "tokens": text(output.number(run.total_tokens)),
+        "cost": text("" if cost is None else output.money(cost)),
+        "who": text(listing.who(run.origin)),
+        "prompt": text(run.prompt),
+    }
+    notes = []
+    if run.failed:
+        notes.append(text(f"  failed: {run.error or ended}", "red"))
+    if run.repeats >= MARKED_FROM:
+        notes.append(text(f"  repeats itself: one call {run.repeats} times, with the same result", "yellow"))
+    return listing.Row(cells, notes)

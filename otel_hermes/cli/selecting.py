@@ -17,6 +17,7 @@ from otel_hermes.log.source import Source
 from otel_hermes.query.filters import CallFilter, RunFilter
 
 _PROGRESS_AFTER_S = 0.5
+_ROWS_ON_A_TERMINAL = 20
 
 
 def log_path(options: argparse.Namespace) -> Path:
@@ -68,7 +69,29 @@ def progress(source: Source, shown: bool = True) -> Iterator[None]:
 
 
 def run_filter(options: argparse.Namespace) -> RunFilter:
-    return RunFilter(options.session, options.since, options.until)
+    tags = dict(options.tag or ())
+    if len(tags) < len(set(options.tag or ())):
+        raise UsageError("--tag gives one name two values, and no run has both")
+    return RunFilter(
+        session=options.session,
+        since=options.since,
+        until=options.until,
+        failed=options.failed,
+        text=options.grep or "",
+        platform=options.platform,
+        user=options.user,
+        job=options.job,
+        tags=tags,
+        model=options.model,
+        tools=options.tool or (),
+    )
+
+
+def row_limit(options: argparse.Namespace) -> int | None:
+    """None for all."""
+    if options.limit is None and sys.stdout.isatty() and not options.json:
+        return _ROWS_ON_A_TERMINAL
+    return options.limit or None
 
 
 def call_filter(options: argparse.Namespace) -> CallFilter:

@@ -14,6 +14,7 @@ from pathlib import Path
 DAY_FILE = re.compile(r"(?P<kind>tools|runs|context)-(?P<day>\d{4}-\d\d-\d\d)\.jsonl(?P<gz>\.gz)?")
 KINDS = ("tools", "runs", "context")
 _DRAFT = ".pruning"
+_INDEX = re.compile(r"index-(?P<day>\d{4}-\d\d-\d\d)\.sqlite(?P<draft>\.draft-\w+)?")
 
 
 def day_of(epoch_seconds: float) -> str:
@@ -30,6 +31,17 @@ def end_of(day: str) -> float:
 
 def file_name(kind: str, day: str) -> str:
     return f"{kind}-{day}.jsonl"
+
+
+def index_name(day: str) -> str:
+    return f"index-{day}.sqlite"
+
+
+def indexes(folder: Path) -> Iterator[tuple[Path, str, bool]]:
+    """Each index in a folder, with its day and whether it is a draft that a reader was writing."""
+    for path in sorted(folder.glob("index-*")):
+        if name := _INDEX.fullmatch(path.name):
+            yield path, name["day"], bool(name["draft"])
 
 
 def draft_of(path: Path) -> Path:

@@ -58,6 +58,8 @@ def _delete_unless_in_use(folder: Path, day: str, paths: list[Path]) -> None:
     names = {path.name for path in paths}
     for path in (*(draft for draft, name in layout.drafts(folder) if name in names), *paths):
         layout.delete(path)
+    for index in (path for path, its_day, _ in layout.indexes(folder) if its_day == day):
+        layout.delete(index)
 
 
 def _has_live_run(runs: Path, day: str, last_written: float) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import fnmatch
 import functools
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from otel_hermes.log import layout
@@ -15,11 +15,14 @@ from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
 
 
 @dataclass(frozen=True)
-class RunFilter:
+class Scope:
+    #: Any of a session's ids, or a unique prefix of one.
     session: str | None = None
     #: Epoch seconds. The period includes `since`, and not `until`.
     since: float | None = None
     until: float | None = None
+    #: All the ids of `session`, once `session_ids.resolved` has looked them up.
+    session_ids: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     def in_period(self, when: float) -> bool:
         return (self.since is None or when >= self.since) and (self.until is None or when < self.until)
@@ -40,7 +43,24 @@ class RunFilter:
 
 
 @dataclass(frozen=True)
-class CallFilter(RunFilter):
+class RunFilter(Scope):
+    #: The run itself, whatever became of its calls.
+    failed: bool = False
+    #: In the prompt or the answer, in any case.
+    text: str = ""
+    platform: str | None = None
+    #: An id, or a name in any case.
+    user: str | None = None
+    job: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    #: A name, which may hold `*` and `?`, of a model that was asked for the answer.
+    model: str | None = None
+    #: Names, which may hold `*` and `?`. The run called one of them.
+    tools: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CallFilter(Scope):
     #: Names, which may hold `*` and `?`.
     tools: Sequence[str] = ()
     outcomes: Sequence[str] = ()
@@ -48,7 +68,8 @@ class CallFilter(RunFilter):
     text: str = ""
 
     def predicate(self) -> Callable[[LoggedCall], bool]:
-        session, tools, outcomes, wanted = self.session, self.tools, self.outcomes, self.text.casefold()
+        tools, outcomes, wanted = self.tools, self.outcomes, self.text.casefold()
+        sessions = self.session and {self.session, *self.session_ids}
         timed = self.since is not None or self.until is not None
 
         @functools.lru_cache(maxsize=1024)
@@ -59,7 +80,7 @@ class CallFilter(RunFilter):
             return not (
                 (outcomes and outcome_of(call) not in outcomes)
                 or (tools and not is_tool(call.name))
-                or (session and str(call.meta.get("session_id")) != session)
+                or (sessions and str(call.meta.get("session_id")) not in sessions)
                 or (timed and not self.in_period(time_of(call)))
                 or (wanted and not mentions([call.args, call.result, call.error, call.raw_arguments], wanted))
             )

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from otel_hermes.base.errors import UsageError
 from otel_hermes.content.arguments import parse_arguments
 from otel_hermes.log import layout, saved
-from otel_hermes.log.source import DayFiles, Source
-from otel_hermes.model.calls import LoggedCall, time_of
+from otel_hermes.log.source import Source
+from otel_hermes.model.calls import LoggedCall
 from otel_hermes.model.compressions import Compression
 from otel_hermes.model.kinds import RunLine
 from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest, Request
 from otel_hermes.model.runs import RunEnd, RunStart
 from otel_hermes.model.usage import Spending
-from otel_hermes.query import repetition
+from otel_hermes.query import index, repetition
+from otel_hermes.query.ledger import Ledger
+from otel_hermes.query.run_facts import stand_in
+
+
+class Address(NamedTuple):
+    #: The place of its files in `Source.days`.
+    day: int
+    run_id: str
 
 
 @dataclass
@@ -107,15 +117,12 @@ class LoggedRun:
         """With its auxiliary requests and its subagents."""
         spent = Spending()
         for run in self.with_subagents():
-            requests: list[Request] = [*run.requests, *run.auxiliary]
-            # Codex runs, and logs of 0.1.0, have more in their totals than in their requests.
-            if end := run.end:
-                spent.add(end.metadata, end.metadata.estimated_cost_usd, end.metadata.billed_cost_usd)
-                requests = [
-                    each for each in run.auxiliary if not each.for_answer or each.ended_at > end.ended_at
-                ]
-            for request in requests:
-                spent.add(request.usage, request.estimated_cost_usd, request.billed_cost_usd)
+            ledger = Ledger()
+            lines: list[RunLine | None] = [run.start, *run.requests, *run.auxiliary, run.end]
+            for line in filter(None, lines):
+                ledger.add(line)
+            for entry in ledger.entries():
+                spent.add(entry, entry.estimated_cost_usd, entry.billed_cost_usd)
         return spent
 
     def last_seen(self) -> float:
@@ -143,47 +150,50 @@ def assemble(lines: Iterable[RunLine | LoggedCall], runs: dict[str, LoggedRun]) 
     return runs
 
 
-def stand_in(line: RunLine | LoggedCall) -> RunStart:
-    """What another of a run's lines tells of its start. It is no line, so it has no `type`."""
-    if isinstance(line, LoggedCall):
-        trace_id, session_id = (
-            str(value) if (value := line.meta.get(key)) else None for key in ("trace_id", "session_id")
-        )
-        return RunStart(
-            type=None,
-            run_id=line.meta["run_id"],
-            started_at=time_of(line),
-            trace_id=trace_id,
-            session_id=session_id,
-        )
-    started_at = getattr(line, "started_at", None) or getattr(line, "ended_at", 0.0)
-    return RunStart(type=None, run_id=line.run_id, started_at=started_at, trace_id=line.trace_id)
-
-
 def load(source: Source, reference: str) -> LoggedRun:
     """`reference` is a run id, a unique prefix of one, a trace id, or `last`."""
     if reference == "last":
         reference = saved.run_in(source.path) or reference
-    index, start = _find(source, reference)
-    files = source.days[index]
-    needle = (start.trace_id or start.run_id).encode("utf-8", "replace")
+    return load_all(source, [_find(source, reference)])[0]
+
+
+def load_all(source: Source, wanted: Sequence[Address]) -> list[LoggedRun]:
+    """These runs, each with its subagents."""
+    ids_by_day: defaultdict[int, set[str]] = defaultdict(set)
+    for address in wanted:
+        ids_by_day[address.day].add(address.run_id)
+    found = {day: _load_families(source, day, ids) for day, ids in ids_by_day.items()}
+    if any(run_id not in found[day] for day, run_id in wanted):
+        raise index.changed_meanwhile(source.path)
+    return [found[day][run_id] for day, run_id in wanted]
+
+
+def _load_families(source: Source, first_day: int, roots: set[str]) -> dict[str, LoggedRun]:
     runs: dict[str, LoggedRun] = {}
-    for later in source.days[index:] if files.day else [files]:
+    family = set(roots)
+    for files in source.days[first_day:] if source.days[first_day].day else [source.days[first_day]]:
         # A subagent that begins after midnight is in the next day's files.
-        if runs and later.day and later.day > _day_after(max(run.last_seen() for run in runs.values())):
+        if runs and files.day and files.day > _day_after(max(run.last_seen() for run in runs.values())):
             break
-        assemble(source.run_lines(later, needle), runs)
-        calls = source.calls(later, needle)
-        assemble(
-            calls if files.day else (call for call in calls if call.meta["run_id"] in (start.run_id, *runs)),
-            runs,
-        )
-    for run in runs.values():
+        with index.opened(source, files, warn_about=() if runs else None) as day:
+            for run_id, parent in day.rows(
+                f"SELECT run_id, parent_run_id FROM runs WHERE is_subagent ORDER BY {index.OLDEST_FIRST}"
+            ):
+                if parent in family:
+                    family.add(run_id)
+            for run_id in family:
+                assemble(day.lines_of(run_id), runs)
+    for run in sorted(runs.values(), key=lambda run: run.start.started_at):
         run.calls.sort(key=lambda call: call.meta["seq"])
         parent = runs.get(run.start.parent_run_id or "")
-        if parent and run.start.parent_seq is not None and run.run_id != start.run_id:
+        if parent and run.start.parent_seq is not None and not _descends_from(parent, run):
             parent.subagents.append(run)
-    return runs.get(start.run_id) or LoggedRun(start)
+    return {index.storable(run_id): run for run_id, run in runs.items()}
+
+
+def _descends_from(run: LoggedRun, other: LoggedRun) -> bool:
+    """An edited log can name a circle of parents."""
+    return any(each is run for each in other.with_subagents())
 
 
 def _day_after(epoch_seconds: float) -> str:
@@ -193,43 +203,50 @@ def _day_after(epoch_seconds: float) -> str:
         return ""
 
 
-def _starts(source: Source, files: DayFiles, needle: bytes, from_calls: bool) -> dict[str, RunStart]:
-    if not from_calls:
-        return {line.run_id: line for line in source.run_lines(files, needle) if isinstance(line, RunStart)}
-    starts: dict[str, RunStart] = {}
-    for call in source.calls(files, needle):
-        if call.meta["run_id"] not in starts:
-            starts[call.meta["run_id"]] = stand_in(call)
-    return starts
-
-
-def _find(source: Source, reference: str) -> tuple[int, RunStart]:
-    newest_first = list(enumerate(source.days))[::-1]
-    for from_calls in (False, True):
-        found: dict[str, tuple[int, RunStart]] = {}
-        for index, files in newest_first:
-            if reference == "last":
-                starts = _starts(source, files, b"" if from_calls else b"run_start", from_calls)
-                if users := [start for start in starts.values() if start.kind == "user"]:
-                    return index, users[-1]
-                continue
-            for run_id, start in _starts(
-                source, files, reference.encode("utf-8", "replace"), from_calls
-            ).items():
-                if run_id == reference:
-                    return index, start
-                if (reference and run_id.startswith(reference)) or (
-                    start.trace_id == reference and start.parent_seq is None
-                ):
-                    found[run_id] = index, start
-        if len(found) > 1:
-            raise UsageError(
-                f"{reference!r} matches {len(found)} runs, among them {', '.join(list(found)[:3])}"
-            )
-        if found:
-            return found.popitem()[1]
+def _find(source: Source, reference: str) -> Address:
+    found = _latest(source) if reference == "last" else _named(source, reference)
+    if found:
+        return found
     if reference == "last":
         raise UsageError(
             f"no runs in {source.path} yet: run Hermes with the plugin enabled, or try `otel-hermes doctor`"
         )
     raise UsageError(f"no run in {source.path} matches {reference!r}; `otel-hermes runs` lists them")
+
+
+def _latest(source: Source) -> Address | None:
+    """One with no start only if there is no other."""
+    found = None
+    for number, files in reversed(list(enumerate(source.days))):
+        with index.opened(source, files, warn_about=()) as day:
+            for run_id, has_start in day.rows(
+                f"SELECT run_id, has_start FROM runs WHERE kind = 'user' AND {index.IS_LISTED}"
+                f" ORDER BY has_start DESC, {index.NEWEST_FIRST} LIMIT 1"
+            ):
+                if has_start:
+                    return Address(number, run_id)
+                found = found or Address(number, run_id)
+    return found
+
+
+def _named(source: Source, reference: str) -> Address | None:
+    """One with no start only if its id is given whole, or there is no other."""
+    matches: dict[bool, dict[str, int]] = {True: {}, False: {}}
+    for number, files in reversed(list(enumerate(source.days))):
+        if not index.may_hold(source, files, reference):
+            continue
+        with index.opened(source, files, warn_about=()) as day:
+            for run_id, has_start in day.rows(
+                f"SELECT run_id, has_start FROM runs WHERE {index.IS_LISTED} AND (run_id = :id"
+                " OR (:id != '' AND instr(run_id, :id) = 1) OR (trace_id = :id AND NOT is_subagent))"
+                f" ORDER BY {index.NEWEST_FIRST}",
+                {"id": reference},
+            ):
+                if run_id == reference and has_start:
+                    return Address(number, run_id)
+                matches[bool(has_start)].setdefault(run_id, number)
+    if reference in matches[False]:
+        return Address(matches[False][reference], reference)
+    if len(found := matches[True] or matches[False]) > 1:
+        raise UsageError(f"{reference!r} matches {len(found)} runs, among them {', '.join(list(found)[:3])}")
+    return next((Address(number, run_id) for run_id, number in found.items()), None)

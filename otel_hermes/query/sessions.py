@@ -1,12 +1,12 @@
-"""Sessions. Compression can move one to a new id, so a session may have several."""
+"""A session's runs."""
 
 from __future__ import annotations
 
 from otel_hermes.base.errors import UsageError
 from otel_hermes.log.source import Source
-from otel_hermes.model.runs import RunEnd, RunStart
-from otel_hermes.query import runs
-from otel_hermes.query.runs import LoggedRun
+from otel_hermes.query import conditions, index, runs, session_ids
+from otel_hermes.query.filters import RunFilter
+from otel_hermes.query.runs import Address, LoggedRun
 
 
 class NoSuchSession(UsageError):
@@ -16,40 +16,40 @@ class NoSuchSession(UsageError):
 def load(source: Source, reference: str) -> list[LoggedRun]:
     """A session's runs, the oldest first, each with its subagents. `reference` is any of its ids, or a
     unique prefix of one."""
-    lines = [line for files in source.days for line in source.run_lines(files, b'"run_')]
-    starts = {line.run_id: line for line in lines if isinstance(line, RunStart) and line.session_id}
-    first_ids = {start.session_id or "": start.session_id for start in starts.values()}
-    for end in (line for line in lines if isinstance(line, RunEnd)):
-        if end.metadata.session_id and (start := starts.get(end.run_id)):
-            first_ids[end.metadata.session_id] = first_ids[start.session_id or ""]
-    named = (
-        [reference] if reference in first_ids else [each for each in first_ids if each.startswith(reference)]
-    )
-    if not (found := {first_ids[each] for each in named}):
+    found = []
+    if ids := frozenset(session_ids.look_up(source, reference)):
+        for number, files in enumerate(source.days):
+            with index.opened(source, files, warn_about=()) as day:
+                where = conditions.on_runs(day, files, RunFilter(session_ids=ids))
+                rows = day.rows(
+                    f"SELECT run_id FROM runs WHERE {where} ORDER BY {index.OLDEST_FIRST}",
+                    where.parameters,
+                )
+                found += [Address(number, run_id) for (run_id,) in rows]
+    if not found:
         raise NoSuchSession(f"no session in {source.path} matches {reference!r}")
-    if len(found) > 1:
-        raise UsageError(f"{reference!r} matches {len(found)} sessions, among them {', '.join(named[:3])}")
-    return [
-        runs.load(source, key) for key, start in starts.items() if first_ids[start.session_id or ""] in found
-    ]
+    return runs.load_all(source, found)
 
 
 def earlier_runs(source: Source, run: LoggedRun) -> tuple[list[LoggedRun], bool]:
     """The session's runs since it last began with no history, and whether that beginning was found."""
-    chain: list[RunStart] = []
-    later, passed = run.start, False
-    for files in reversed(source.days):
-        if not later.history_length:
+    chain: list[Address] = []
+    session, has_history, passed = index.storable(run.start.session_id), bool(run.start.history_length), False
+    for number, files in reversed(list(enumerate(source.days))):
+        if not has_history:
             break
-        lines = list(source.run_lines(files, b'"type":"run_'))
-        moved_to = {line.run_id: line.metadata.session_id for line in lines if isinstance(line, RunEnd)}
-        for start in reversed([line for line in lines if isinstance(line, RunStart)]):
-            # Compression can move a conversation to a new session in the middle of a run.
-            same_session = later.session_id in (
-                start.session_id,
-                moved_to.get(start.run_id, start.session_id),
-            )
-            if passed and later.history_length and same_session and start.kind == "user":
-                chain.append(later := start)
-            passed = passed or start.run_id == run.run_id
-    return [runs.load(source, start.run_id) for start in reversed(chain)], not later.history_length
+        if not index.may_hold(source, files, (session or "") if passed else run.run_id):
+            continue
+        with index.opened(source, files, warn_about=()) as day:
+            for run_id, kind, began_in, ended_in, history_length in day.rows(
+                "SELECT run_id, kind, session_id, last_session_id, history_length FROM runs"
+                f" WHERE has_start ORDER BY {index.NEWEST_FIRST}"
+            ):
+                # Compression can move a conversation to a new session in the middle of a run.
+                if passed and session in (began_in, ended_in) and kind == "user":
+                    chain.append(Address(number, run_id))
+                    session, has_history = began_in, bool(history_length)
+                    if not has_history:
+                        break
+                passed = passed or run_id == run.run_id
+    return runs.load_all(source, chain[::-1]), not has_history

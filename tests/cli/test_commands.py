@@ -7,13 +7,13 @@ import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from support.homes import FIXTURES
 from support.servers import DONE, call, reply
 
 from otel_hermes import ToolCallLogger, load_tool_log
-from otel_hermes.log import reading
 
 FIXTURE = FIXTURES / "log-v1"
 NASTY = "\x1b]0;title\x07\x1b[2J\x9b31m\u202e[bold red]x[/nope] :smile:"
@@ -105,12 +105,12 @@ def test_show_last_does_not_read_older_days(tmp_path, command, monkeypatch):
     shutil.copytree(FIXTURE, tmp_path / "log")
     for kind in ("tools", "runs"):
         (tmp_path / "log" / f"{kind}-2001-01-01.jsonl").write_text("garbage\n")
-    opened, read = [], reading.read
+    opened, open_ = [], Path.open
     monkeypatch.setattr(
-        reading, "read", lambda path, **options: opened.append(path.name) or read(path, **options)
+        Path, "open", lambda path, *how, **options: opened.append(path.name) or open_(path, *how, **options)
     )
     command("show", "last", "--log", tmp_path / "log")
-    assert opened and not [name for name in opened if "2001" in name]
+    assert [name for name in opened if "runs-" in name] and not [name for name in opened if "2001" in name]
 
 
 def test_a_run_whose_first_line_is_damaged_still_shows(tmp_path, command):

@@ -1,10 +1,16 @@
 """Tokens and cost, added up from lines."""
 
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from otel_hermes.log.source import Source
 from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest
 from otel_hermes.model.runs import RunEnd, RunStart, Totals
 from otel_hermes.model.usage import Usage
+from otel_hermes.query import stats
 from otel_hermes.query.filters import RunFilter
-from otel_hermes.query.ledger import Ledger
 
 
 def start(run_id="r", **more):
@@ -21,11 +27,12 @@ def end(run_id="r", **totals):
 
 
 def added_up(*days, **wanted):
-    ledger = Ledger(RunFilter(**wanted))
-    for lines in days:
-        ledger.add_day(lines)
-    rows = {row.model: (row.runs, row.total_tokens, row.estimated_cost_usd) for row in ledger.models()}
-    return rows, (ledger.total.total_tokens, ledger.total.estimated_cost_usd)
+    with tempfile.TemporaryDirectory() as folder:
+        for day, lines in enumerate(days, 1):
+            Path(folder, f"runs-2020-01-0{day}.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(lines))
+        found = stats.gather(Source(Path(folder)), RunFilter(**wanted))
+    rows = {row.model: (row.runs, row.total_tokens, row.estimated_cost_usd) for row in found.models}
+    return rows, (found.total.total_tokens, found.total.estimated_cost_usd)
 
 
 def test_a_late_request_counts_once_and_its_run_too():
@@ -76,3 +83,8 @@ def test_a_session_has_its_subagents_of_any_depth_and_day():
         run("c", "s1", "r") + run("g", "s2", "c") + run("y", "s3", "x"),
     )
     assert added_up(*days, session="mine")[0] == {"a": (3, 30, None)}
+
+
+def test_a_run_whose_requests_have_no_usage_has_its_totals():
+    lines = start(imported=True), request("a", None), end(model="a", total_tokens=10, estimated_cost_usd=1.0)
+    assert added_up(lines) == ({"a": (1, 10, 1.0)}, (10, 1.0))

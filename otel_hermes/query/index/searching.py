@@ -1,0 +1,59 @@
+"""Finds the lines that may mention a text, without parsing any. `filters.mentions` has the last word."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from otel_hermes.log.parsing import MAX_LINE_BYTES
+from otel_hermes.query.index.files import BLOCK, LogFile
+
+#: What JSON has short escapes for, or cannot hold as it is.
+_ESCAPED = re.compile(r'["\\/\x00-\x1f\ud800-\udfff]')
+_PART_OF_A_NUMBER = re.compile(r"-?\d*\.?\d*(e[-+]?\d*)?|\+\d*")
+_LONGEST_PIECE = 64
+#: No character past this one has a case.
+_CASED = 0x1F000
+
+
+def stretches(log: LogFile, wanted: str) -> Iterator[tuple[int, int]]:
+    """Where each such line begins and ends, in no order. `wanted` is casefolded."""
+    end = log.content_size
+    if not (piece := max(_ESCAPED.split(wanted), key=len)[:_LONGEST_PIECE]):
+        yield 0, end
+        return
+    in_any_text, beyond_ascii = _patterns(piece)
+    offset = 0
+    while offset < end and (block := log.read(offset, BLOCK)):
+        block += log.content.readline(MAX_LINE_BYTES)
+        for pattern in in_any_text + (beyond_ascii if beyond_ascii and not block.isascii() else []):
+            position = 0
+            while position < len(block) and (found := pattern.search(block, position)):
+                position = block.find(b"\n", found.start()) + 1 or len(block)
+                yield offset + block.rfind(b"\n", 0, found.start()) + 1, offset + position
+        offset += len(block)
+
+
+@functools.lru_cache(maxsize=16)
+def _patterns(piece: str) -> tuple[list[Any], list[Any]]:
+    """They are kept apart because RE2 is fastest at one that begins with a literal."""
+    import re2
+
+    letters = set(piece)
+    variants = [
+        each
+        for each in map(chr, range(_CASED))
+        if (folded := each.casefold()) != each and not letters.isdisjoint(folded)
+    ]
+    escapes = sorted({each.encode("utf-16-be")[:2].hex() for each in (*letters, *variants, "\\")})
+    in_any_text = ["(?i)" + re2.escape(piece), rf"\\u(?i:{'|'.join(escapes)})"]
+    if _PART_OF_A_NUMBER.fullmatch(piece):  # Python spells these differently
+        in_any_text.append(r"[:,\[ ]-?([0-9.]+[eE][-+]?[0-9]+[,\]} ]|0\.0000|[0-9]{17,}\.)")
+    # RE2 folds no character into several, as "ß" into "ss".
+    expanding = "".join(each for each in variants if len(each.casefold()) > 1)
+    beyond_ascii = [f"[{expanding}]"] if expanding else []
+    return [re2.compile(each.encode()) for each in in_any_text], [
+        re2.compile(each.encode()) for each in beyond_ascii
+    ]
