@@ -12,6 +12,7 @@ from typing import Any
 
 from opentelemetry import context as contexts
 
+from otel_hermes.base import enclosing
 from otel_hermes.hermes.patching import After
 from otel_hermes.hermes.pricing import Route
 from otel_hermes.hermes.turn import Turn, TurnListener
@@ -65,7 +66,7 @@ class RunContext:
 RUN: ContextVar[RunContext | None] = ContextVar("otel_hermes_run", default=None)
 #: The turn whose batch started this code. A late worker must not claim a call of the next one.
 BATCH: ContextVar[Turn | None] = ContextVar("otel_hermes_batch", default=None)
-CALL: ContextVar[OpenCall | None] = ContextVar("otel_hermes_call", default=None)
+CALL: ContextVar[OpenCall | None] = enclosing.CALL
 
 #: By the agent's id, for code that Hermes runs on a thread without the run's context.
 running: dict[int, RunContext] = {}

@@ -6,12 +6,12 @@ import contextlib
 import copy
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from otel_hermes.base import guard
+from otel_hermes.base import enclosing, guard
 from otel_hermes.config import environment
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
@@ -19,6 +19,8 @@ from otel_hermes.content.redaction import images_only
 from otel_hermes.log import writing
 from otel_hermes.log.append import LineFile
 from otel_hermes.model.calls import LoggedCall
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @dataclass
@@ -33,11 +35,34 @@ class _RunningCall:
     error: str = ""
 
 
+class _Recording:
+    """What `record` returns: one block, for `with` or `async with`, or a decorator."""
+
+    def __init__(self, manager: contextlib.AbstractContextManager[_RunningCall]) -> None:
+        self._manager = manager
+
+    def __enter__(self) -> _RunningCall:
+        return self._manager.__enter__()
+
+    def __exit__(self, *raised: Any) -> None:
+        self._manager.__exit__(*raised)
+
+    async def __aenter__(self) -> _RunningCall:
+        return self.__enter__()
+
+    async def __aexit__(self, *raised: Any) -> None:
+        self.__exit__(*raised)
+
+    def __call__(self, function: _Function) -> _Function:
+        return cast(contextlib.ContextDecorator, self._manager)(function)
+
+
 class ToolCallLogger:
     """Appends one JSON line per tool call to `path`. Threads and processes may share the file.
 
-    `meta` goes on every line. Values are redacted only with `redact=True`. A line that cannot be
-    written gives one warning and raises nothing.
+    `meta` goes on every line. Inside a Hermes tool it gains `hermes_run_id`, `hermes_seq` and
+    `hermes_call_id`. Values are redacted only with `redact=True`. A line that cannot be written gives
+    one warning and raises nothing.
     """
 
     def __init__(
@@ -83,18 +108,24 @@ class ToolCallLogger:
             ended_at=ended_at,
             call_id="" if call_id is None else str(call_id),
             error=str(error) if error else "",
-            meta=cleaner.field("meta", {**self._meta, **(meta or {})}),
+            meta=cleaner.field("meta", {**enclosing.call_keys(), **self._meta, **(meta or {})}),
             duration_ms=None if duration_ms is None else float(duration_ms),
             outcome="error" if error_type else "success",
             error_type=error_type or None,
         )
         self._file.append(writing.encode(record, cleaner, without="duration_source"))  # its clock is unknown
 
-    @contextlib.contextmanager
     def record(
         self, name: str, args: Any = None, *, call_id: str = "", meta: Mapping[str, Any] | None = None
+    ) -> _Recording:
+        """Time a `with` or `async with` block and log it. An exception is logged, then raised again."""
+        return _Recording(self._record(name, args, call_id, meta))
+
+    @contextlib.contextmanager
+    def _record(
+        self, name: str, args: Any, call_id: str, meta: Mapping[str, Any] | None
     ) -> Iterator[_RunningCall]:
-        """Time the block and log it. An exception is logged, then raised again."""
+        within = enclosing.call_keys()  # by the block's end, Hermes may have given up on the call
         call = _RunningCall(name, {} if args is None else args, call_id, dict(meta or {}))
         given = asked = call.args
         with contextlib.suppress(Exception):  # not everything can be copied
@@ -115,7 +146,7 @@ class ToolCallLogger:
                     call.result,
                     error=call.error if raised is None else raised,
                     call_id=call.call_id,
-                    meta=call.meta,
+                    meta={**within, **self._meta, **call.meta},
                     started_at=started_at,
                     ended_at=started_at + seconds,
                     duration_ms=round(seconds * 1000, 4),

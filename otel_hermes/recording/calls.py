@@ -51,6 +51,11 @@ class OpenCall:
         record = LoggedCall(name=name, args=arguments)
         return OpenCall(self.scope, record, seq, self.turn, self.span or self.parent_span, self.seq)
 
+    def keys_for_own_records(self) -> dict[str, Any]:
+        """For what the tool logs itself. `run_id` and `seq` would make that line pass for this call."""
+        run_id, call_id = self.scope.start.run_id, self.record.call_id or None
+        return {"hermes_run_id": run_id, "hermes_seq": self.seq, "hermes_call_id": call_id}
+
     def start(self, started: int | None = None) -> None:
         with self.scope.lock:
             if not self.settled:
