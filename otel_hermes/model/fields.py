@@ -55,6 +55,8 @@ class Attribute:
     as_json: bool = False
     #: False for one that only the run's own span processors see.
     exported: bool = True
+    #: For a dict: each entry becomes an attribute, named by this name and then its key.
+    is_prefix: bool = False
 
 
 @dataclass(frozen=True)

@@ -47,14 +47,14 @@ def _auxiliary(totals: "Totals") -> list[dict[str, Any]]:
 class Origin(Struct, kw_only=True, omit_defaults=True):
     """Who asked for a run, and on whose behalf."""
 
-    user_id: Annotated[str | None, ARGUMENTS] = None
-    user_name: str | None = None
-    chat_id: Annotated[str | None, ARGUMENTS] = None
+    user_id: Annotated[str | None, ARGUMENTS, Attribute("user.id", max_bytes=ID_BYTES)] = None
+    user_name: Annotated[str | None, Attribute("user.name", max_bytes=ID_BYTES)] = None
+    chat_id: Annotated[str | None, ARGUMENTS, Attribute("hermes.chat.id", max_bytes=ID_BYTES)] = None
     chat_type: Annotated[str | None, NAME] = None
-    job_id: Annotated[str | None, LOOKUP_KEY] = None
-    job_name: Annotated[str | None, NAME] = None
-    kanban_task: Annotated[str | None, LOOKUP_KEY] = None
-    skills: Annotated[list[str] | None, NAME] = None
+    job_id: Annotated[str | None, LOOKUP_KEY, Attribute("hermes.job.id", max_bytes=ID_BYTES)] = None
+    job_name: Annotated[str | None, NAME, Attribute("hermes.job.name", max_bytes=ID_BYTES)] = None
+    kanban_task: Annotated[str | None, LOOKUP_KEY, Attribute("hermes.kanban.task", max_bytes=ID_BYTES)] = None
+    skills: Annotated[list[str] | None, NAME, Attribute("hermes.skills")] = None
 
 
 class RunStart(Line, kw_only=True):
@@ -86,7 +86,9 @@ class RunStart(Line, kw_only=True):
     span_id: Annotated[str | None, OURS] = None
     parent_span_id: Annotated[str | None, OURS] = None
     origin: Origin = field(default_factory=Origin)
-    tags: Annotated[dict[str, str], NAME] = field(default_factory=dict)
+    tags: Annotated[dict[str, str], NAME, Attribute("hermes.tag.", is_prefix=True)] = field(
+        default_factory=dict
+    )
     #: What was asked, where Hermes put words of its own around that in `prompt`, as for a cron job.
     own_prompt: str | None = None
     #: Whether it was rebuilt from Hermes' database.

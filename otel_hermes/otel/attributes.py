@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterator
+from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
+from otel_hermes.base import guard
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.model.capture import Capture, includes
-from otel_hermes.model.fields import OURS, Attribute, Field, Text, fields_of
+from otel_hermes.model.fields import NAME_BYTES, OURS, Attribute, Field, Text, fields_of
 from otel_hermes.model.kinds import Operation
 
 OPERATION = "gen_ai.operation.name"
 ERROR_TYPE = "error.type"
+#: More could push a span's other attributes past OpenTelemetry's default limit of 128.
+_MOST_ENTRIES = 64
 
 _Getter = Callable[[Any], Any]
 
@@ -53,7 +58,12 @@ def declared(record_type: type[Operation]) -> dict[str, Declared]:
 
 @functools.cache
 def _getters(record_type: type[Operation]) -> list[tuple[str, _Getter]]:
-    return [(name, each.get) for name, each in declared(record_type).items()]
+    return [(name, each.get) for name, each in declared(record_type).items() if not each.attribute.is_prefix]
+
+
+@functools.cache
+def _prefixes(record_type: type[Operation]) -> list[tuple[str, _Getter]]:
+    return [(name, each.get) for name, each in declared(record_type).items() if each.attribute.is_prefix]
 
 
 def whole(record: Operation) -> dict[str, Any]:
@@ -62,20 +72,39 @@ def whole(record: Operation) -> dict[str, Any]:
     for name, get in _getters(type(record)):
         if (value := get(record)) is not None:
             values[name] = value
+    for prefix, get in _prefixes(type(record)):
+        for key, value in get(record).items():
+            values[prefix + key] = value
     return values
 
 
 def exported(record: Operation, capture: Capture, cleaner: Cleaner) -> dict[str, Any]:
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, (attribute, text, get) in declared(type(record)).items():
         if (value := get(record)) is None or not attribute.exported:
             continue
         if text.capture != "none" and not includes(capture, text.capture):
             continue
+        if attribute.is_prefix:
+            kept |= _entries(name, value, cleaner)
+            continue
         if text.redact_in_spans:
             value = cleaner.field("", value, attribute.max_bytes)
         kept[name] = msgspec.json.encode(value).decode() if attribute.as_json else encodable(value)
     return kept
+
+
+def _entries(prefix: str, mapping: dict[str, Any], cleaner: Cleaner) -> dict[str, Any]:
+    """Redacted together, since a key can say that its value is secret, and then bounded each alone."""
+    if len(mapping) > _MOST_ENTRIES:
+        guard.warn_once(
+            prefix, f"a span gets only the first {_MOST_ENTRIES} of {len(mapping)} {prefix}* values"
+        )
+    redacted = cleaner.field("", dict(islice(mapping.items(), _MOST_ENTRIES)), sys.maxsize)
+    return {
+        prefix + cleaner.field("", key, NAME_BYTES): cleaner.field("", value)
+        for key, value in redacted.items()
+    }
 
 
 def encodable(value: Any) -> Any:
