@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from otel_hermes.base.version import __version__ as __version__
+    from otel_hermes.config.tags import tags
     from otel_hermes.instrumentor import HermesInstrumentor
     from otel_hermes.log.load import load_tool_log
     from otel_hermes.log.logger import ToolCallLogger
@@ -52,6 +53,7 @@ __all__ = [
     "load_tool_log",
     "register",
     "replay",
+    "tags",
 ]
 
 _HOMES = {
@@ -74,6 +76,7 @@ _HOMES = {
     "load_runs": "query.load",
     "load_tool_log": "log.load",
     "replay": "replaying",
+    "tags": "config.tags",
 }
 
 

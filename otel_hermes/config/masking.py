@@ -11,7 +11,8 @@ from otel_hermes.content.secrets import MARK
 
 #: The variables whose value is a keyword, a number, a name or a folder.
 _HARMLESS = re.compile(
-    "OTEL_HERMES_(CAPTURE|LOG|LOG_CAPTURE|LOG_MAX_MB|MODEL_SPANS)|OTEL_(SERVICE_NAME|SDK_DISABLED|BSP_.*)"
+    "OTEL_HERMES_(CAPTURE|LOG|LOG_CAPTURE|LOG_MAX_MB|MODEL_SPANS|TAGS)"
+    "|OTEL_(SERVICE_NAME|SDK_DISABLED|BSP_.*)"
     "|.*_(EXPORTER|PROTOCOL|COMPRESSION|TIMEOUT|INTERVAL|LIMIT|SAMPLER|SAMPLER_ARG|MESSAGE_CONTENT)"
 )
 _WORD = re.compile(r"[^\W_]+")

@@ -9,7 +9,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from otel_hermes.base import guard
+from otel_hermes.config import typed_tags
+from otel_hermes.content.cleaning import Cleaner
+from otel_hermes.content.redaction import redactor_for
 from otel_hermes.model.capture import CAPTURES, Capture
+from otel_hermes.model.fields import NAME_BYTES
 
 Complain = Callable[[str], None]
 
@@ -27,6 +31,7 @@ class Settings:
     log: Path | None
     log_capture: Capture
     log_max_bytes: float
+    tags: Mapping[str, str]
 
 
 def warn(complaint: str) -> None:
@@ -45,6 +50,7 @@ def read(variables: Mapping[str, str], home: Path, complain: Complain | None = N
         log=reader.folder("OTEL_HERMES_LOG", default_log(home)),
         log_capture=reader.capture("OTEL_HERMES_LOG_CAPTURE", "all"),
         log_max_bytes=reader.megabytes("OTEL_HERMES_LOG_MAX_MB", 1024) * 2**20,
+        tags=reader.tags("OTEL_HERMES_TAGS"),
     )
 
 
@@ -104,6 +110,15 @@ class _Reader:
             pass
         self.reject(name, "a positive number", "nothing is deleted")
         return math.inf
+
+    def tags(self, name: str) -> dict[str, str]:
+        tags, problems = typed_tags.parse(self.text(name))
+        if problems:
+            more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
+            cleaner = Cleaner(redactor_for(self.variables), NAME_BYTES)
+            first = "; ".join(f"{cleaner.field(name, entry)!r} {fault}" for entry, fault in problems[:3])
+            self.complain(f"{name} is not name=value,name=value: {first}{more}")
+        return tags
 
     def endpoint(self, name: str) -> str | None:
         if not (value := self.text(name)):

@@ -16,8 +16,8 @@ from opentelemetry import trace
 from otel_hermes import records
 from otel_hermes.base import guard
 from otel_hermes.base.version import __version__
-from otel_hermes.config import environment
-from otel_hermes.hermes import imports, profiles, reporting, requests, state, text
+from otel_hermes.config import environment, tags
+from otel_hermes.hermes import imports, origins, profiles, reporting, requests, state, text
 from otel_hermes.hermes.acp.timing import RunTiming
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
@@ -71,10 +71,15 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
         reporting.note_run(current.home, variables, destination)
     start = _describe_start(agent, args, kwargs, current.home)
     start.kind = _kind(agent, parent)
+    parent_start = None
     if parent:
-        start.parent_run_id = parent.scope.start.run_id
+        parent_start = parent.scope.start
     elif outer and start.kind == "review":
-        start.parent_run_id = outer.run.run_id
+        parent_start = outer.run.scope.start
+    start.parent_run_id = parent_start.run_id if parent_start else None
+    start.tags = tags.laid_over(parent_start.tags if parent_start else current.settings.tags)
+    with guard.Guard("finding who asked"):
+        origins.describe(start, agent, parent_start, current.variables)
     context = RunContext(agent, Run(start, current, destination, caller, parent))
     if start.kind == "user" and start.platform == "acp" and (session := argument(args, kwargs, 3, "task_id")):
         with guard.Guard("ACP timing"):

@@ -73,7 +73,7 @@ def test_no_other_module_uses_a_private_name():
     of_hermes = {
         *("_deduplicate_tool_calls", "_disable_streaming", "_get_transport"),
         *("_interrupt_requested", "_is_anthropic_oauth", "_memory_write_origin", "_repair_tool_call"),
-        "_session_messages",
+        *("_session_messages", "_VAR_MAP"),
     }
     for module, names in found.items():
         public = {"_asdict", "_replace"}  # of named tuples

@@ -16,7 +16,7 @@ def read(**variables):
 
 
 def test_defaults():
-    assert read() == (settings.Settings("arguments", None, True, HOME / "otel-hermes", "all", 2**30), [])
+    assert read() == (settings.Settings("arguments", None, True, HOME / "otel-hermes", "all", 2**30, {}), [])
 
 
 @pytest.mark.parametrize(

@@ -255,9 +255,8 @@ def test_the_reference_names_every_attribute_and_metric(stage):
         for name, each in declared(kind).items()
         if each.attribute.exported
     }
-    in_docs = set(
-        re.findall(r"`((?:gen_ai|hermes|error)\.[a-z_.]+)`", (PROJECT / "docs" / "telemetry.md").read_text())
-    )
+    reference = (PROJECT / "docs" / "telemetry.md").read_text()
+    in_docs = set(re.findall(r"`((?:gen_ai|hermes|error|user)\.[a-z_.]+)(?:<name>)?`", reference))
     assert in_code == in_docs
     result = stage.run(reply(call("probe", throw="x")))
     assert {key for span in stage.spans(result) for key in span.attributes} | set(
