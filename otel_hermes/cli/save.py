@@ -15,7 +15,7 @@ from otel_hermes.log.source import Source
 from otel_hermes.query import save
 
 _HOLDS = {
-    "all": "It holds prompts, arguments and results: read it before you share it.",
+    "all": "It holds all that the model saw, its system prompt and memory too: read it before you share it.",
     "arguments": "It holds the calls' arguments: read it before you share it.",
     "none": "It holds no prompts, arguments or results.",
 }

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from otel_hermes.content.bounds import LOG_VALUE_BYTES
 from otel_hermes.content.cleaning import Cleaner
 from otel_hermes.content.redaction import Redactor
-from otel_hermes.log import writing
+from otel_hermes.log import pieces, writing
 from otel_hermes.log.source import Source
 from otel_hermes.model.capture import Capture
 from otel_hermes.model.lines import Line
-from otel_hermes.query import runs, sessions
+from otel_hermes.query import context, runs, sessions
 from otel_hermes.query.runs import LoggedRun
 
 
@@ -26,9 +26,12 @@ class Excerpt:
     earlier: list[LoggedRun]
 
     def lines(self, redactor: Redactor, capture: Capture) -> Iterator[bytes]:
-        for run in (*self.earlier, *self.run.with_subagents()):
+        saved = [*self.earlier, *self.run.with_subagents()]
+        for run in saved:
             for record in _records(run, capture):
                 yield writing.encode(record, Cleaner(redactor, LOG_VALUE_BYTES), capture)
+        if capture == "all":  # these are stored by their content, and so are not cleaned again
+            yield from map(pieces.encode, context.lines_to_save(self.source, saved))
 
 
 def excerpt(source: Source, reference: str) -> Excerpt:
