@@ -29,7 +29,8 @@ def run(options: argparse.Namespace) -> int:
     guard.logger.addHandler(warnings)
     guard.logger.propagate = False
     try:
-        status: int = importlib.import_module(f"otel_hermes.cli.{options.otel_command}").run(options)
+        module = "importing" if options.otel_command == "import" else options.otel_command  # a keyword
+        status: int = importlib.import_module(f"otel_hermes.cli.{module}").run(options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as with `| head`

@@ -2,11 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
+import shlex
 from pathlib import Path
+
+from otel_hermes.base.errors import Failure, UsageError
+from otel_hermes.config import home
 
 
 def nothing_logged(path: Path) -> str:
-    return (
-        f"Nothing is logged in {path} yet. Run `hermes plugins enable otel-hermes` and then Hermes; "
-        "if it stays empty, `otel-hermes doctor` says why."
-    )
+    from otel_hermes.hermes import installation
+
+    if not installation.is_plugin_enabled():
+        advice = "Run `hermes plugins enable otel-hermes` and then Hermes; if it stays empty,"
+    else:
+        advice = "The plugin is enabled: if a run of Hermes does not appear,"
+    message = f"Nothing is logged in {path} yet. {advice} `otel-hermes doctor` says why."
+    if not path.is_file() and (count := _stored_sessions()):
+        where = "" if path == home.log_folder() else f" --log {shlex.quote(str(path))}"
+        sessions = "1 earlier session" if count == 1 else f"{count:,} earlier sessions"
+        message += f" Hermes' database has {sessions}, which `otel-hermes import{where}` brings in."
+    return message
+
+
+def _stored_sessions() -> int:
+    from otel_hermes.hermes.stored import database
+
+    with (
+        contextlib.suppress(OSError, UsageError, Failure),
+        database.reading(home.hermes_home() / database.FILE_NAME, wait_s=0.5) as stored,
+    ):
+        return len(stored.sessions_with_messages())
+    return 0

@@ -28,3 +28,26 @@ def add(command: Callable[..., argparse.ArgumentParser]) -> None:
         default="all",
         help="the content to include (default: all)",
     )
+
+    importing = command(
+        "import",
+        "bring the sessions in Hermes' database into the log",
+        "the log folder to add to (default: the active profile's)",
+    )
+    importing.add_argument(
+        "database",
+        metavar="DATABASE",
+        nargs="?",
+        type=option_types.word,
+        help="a state.db, or its folder (default: the active profile's)",
+    )
+    importing.add_argument(
+        "--session", type=option_types.word, metavar="ID", help="only this session; takes a unique prefix"
+    )
+    importing.add_argument(
+        "--since",
+        type=option_types.first_moment,
+        metavar="TIME",
+        help=f"only sessions with a message since then: {option_types.TIME}",
+    )
+    importing.add_argument("--dry-run", action="store_true", help="only say what would be added")

@@ -61,3 +61,14 @@ def plugin_config() -> dict[str, Any]:
     from hermes_cli.config import load_config
 
     return load_config().get("plugins") or {}
+
+
+def is_plugin_enabled() -> bool:
+    """Unlike `plugin_config`, this makes no files in Hermes' home. False where Hermes cannot tell."""
+    try:
+        from hermes_cli.config import read_raw_config
+
+        plugins = read_raw_config()["plugins"]
+        return "otel-hermes" in plugins["enabled"] and "otel-hermes" not in (plugins.get("disabled") or ())
+    except (ImportError, KeyError, TypeError):
+        return False

@@ -13,7 +13,7 @@ from otel_hermes.model.runs import Origin, RunStart
 
 #: An agent has each as `_<name>`, and a message as the context variable `HERMES_SESSION_<NAME>`.
 _SENDER = ("user_id", "user_name", "chat_id", "chat_type")
-_CRON_SESSION = re.compile(r"cron_(.+)_\d{8}_\d{6}")
+CRON_SESSION = re.compile(r"cron_(.+)_\d{8}_\d{6}")
 #: Hermes names a job that was given no name after this much of its prompt.
 _DEFAULT_NAME_LENGTH = 50
 
@@ -78,7 +78,7 @@ def _message_in_hand(platform: str | None) -> dict[str, str | None] | None:
 def _job_id(start: RunStart) -> str | None:
     if start.platform != "cron" or start.kind == "review":  # a review borrows its parent's session
         return None
-    found = _CRON_SESSION.fullmatch(start.session_id or "")
+    found = CRON_SESSION.fullmatch(start.session_id or "")
     return found[1] if found else None
 
 
