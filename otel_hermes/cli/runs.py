@@ -14,7 +14,7 @@ from otel_hermes.query.summaries import RunSummary, summarize_runs
 if TYPE_CHECKING:
     from rich.console import Console
 
-_DISPENSABLE = ("tokens", "cost", "kind", "took", "started", "calls", "who")
+_DISPENSABLE = ("tokens", "cost", "took", "calls", "started", "kind", "who")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -22,7 +22,9 @@ def run(options: argparse.Namespace) -> int:
 
     def draw(rows: list[RunSummary]) -> None:
         console = output.console()
-        listing.draw(console, [_row(console, each) for each in rows], _DISPENSABLE, options.sort)
+        of_one_kind = ["kind"] if all(each.kind == "user" for each in rows) else []
+        cells = [_row(console, each) for each in rows]
+        listing.draw(console, cells, [*of_one_kind, *_DISPENSABLE], options.sort)
 
     if source := selecting.open_log(options):
         listing.show(source, options, lambda limit: summarize_runs(source, wanted, options.sort, limit), draw)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 
@@ -19,14 +19,17 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 def fingerprint(call: LoggedCall) -> int | None:
     """Equal for calls with equal tool, arguments and result. None where the log withheld those."""
-    if call.omitted and {"args", "result"}.intersection(call.omitted):
+    if {"args", "result"}.intersection(call.omitted):
         return None
-    parts = (call.name, call.args, call.raw_arguments, call.result)
+    return hash(json.dumps([call.name, call.args, call.raw_arguments, call.result], sort_keys=True))
+
+
+def sketch(call: LoggedCall) -> int:
+    """Cheap, and the same in every process. Calls with equal fingerprints have equal sketches."""
     try:
-        text = _encode(parts)
+        return zlib.crc32(_encode(call.args), len(call.result) if type(call.result) is str else 0)
     except UnicodeEncodeError:  # a lone surrogate
-        text = json.dumps(parts, sort_keys=True).encode()
-    return int.from_bytes(hashlib.sha1(text, usedforsecurity=False).digest()[:6])
+        return 0
 
 
 def most_repeated(fingerprints: Iterable[int | None]) -> int:

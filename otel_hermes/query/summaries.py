@@ -21,6 +21,8 @@ from otel_hermes.query.runs import LoggedRun
 Order = Literal["time", "cost", "tokens", "duration"]
 
 TEXT_CHARACTERS = 500
+_OWN_CALLS = "WHERE run = ? AND NOT is_nested"
+_OUTCOMES = f"SELECT name, count(*) FROM calls JOIN names ON id = outcome {_OWN_CALLS} GROUP BY name"
 
 
 class RunSummary(Struct, kw_only=True):
@@ -101,13 +103,7 @@ def _summary(
     last = None if end_place is None else day.line(end_place, end_length)
     end = last if isinstance(last, RunEnd) else None
     totals = end.metadata if end else Totals()
-    calls = list(
-        day.rows(
-            "SELECT fingerprint, name FROM calls JOIN names ON id = outcome WHERE run = ? AND NOT is_nested",
-            (number,),
-        )
-    )
-    outcomes = end.outcomes if end else Counter(outcome for _, outcome in calls)
+    outcomes = end.outcomes if end else dict(day.rows(_OUTCOMES, (number,)))
     error = end and (end.error or end.error_type)
     return RunSummary(
         run_id=start.run_id,
@@ -131,6 +127,15 @@ def _summary(
         platform=start.platform,
         origin=start.origin,
         tags=start.tags,
-        repeats=repetition.most_repeated(fingerprint for fingerprint, _ in calls),
+        repeats=_repeats(day, number),
         imported=start.imported,
     )
+
+
+def _repeats(day: index.Day, number: int) -> int:
+    """Reads only the calls that may be repeats."""
+    sketches = Counter(day.rows(f"SELECT tool, sketch FROM calls {_OWN_CALLS}", (number,)))
+    if alike := ",".join(str(sketch) for (_, sketch), count in sketches.items() if count > 1):
+        calls = day.calls(f"{_OWN_CALLS} AND sketch IN ({alike})", (number,))
+        return repetition.most_repeated(map(repetition.fingerprint, calls))
+    return 1 if sketches else 0

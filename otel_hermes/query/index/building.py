@@ -5,26 +5,34 @@ from __future__ import annotations
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from itertools import chain, pairwise
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from otel_hermes.log import reading
+from otel_hermes.log.parsing import MAX_LINE_BYTES
 from otel_hermes.log.source import DayFiles, Numbering
 from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
 from otel_hermes.model.compressions import Compression
 from otel_hermes.model.kinds import RunLine
+from otel_hermes.model.requests import ModelRequest
 from otel_hermes.model.runs import RunEnd, RunStart, Totals
 from otel_hermes.query import repetition
 from otel_hermes.query.index.day import Day
 from otel_hermes.query.index.files import LogFile, parse
-from otel_hermes.query.index.schema import SPENT, Database, place_of, storable
+from otel_hermes.query.index.schema import CALL_COLUMNS, SPENT, Database, place_of, storable
 from otel_hermes.query.ledger import Ledger
 from otel_hermes.query.run_facts import cost_of, has_failed, stand_in
 
 #: How many of each are held before they are written.
 _BATCH_OF_CALLS, _BATCH_OF_RUNS = 20_000, 2_000
+#: How many runs' and sessions' numbers are remembered.
+_MOST_NUMBERS = 100_000
+#: What SQLite took before 3.32.
+_MOST_PARAMETERS = 999
+_RUN_LINES = frozenset(get_args(RunLine))
 _spent = attrgetter(*SPENT)
 
 
@@ -75,6 +83,8 @@ class _Run:
     def add(self, line: RunLine, place: int, length: int) -> None:
         self.places.extend((place, length))
         self.ledger.add(line)
+        if type(line) is ModelRequest:
+            return
         if isinstance(line, RunStart):
             line.prompt = line.own_prompt = line.tools = None
             self._start, self._start_at, self._has_start = line, (place, length), True
@@ -125,8 +135,8 @@ class Builder:
         ((self._last_number,),) = day.rows("SELECT coalesce(max(id), 0) FROM runs")
         self._numbers: dict[str, int] = {}
         self._runs: dict[str, _Run] = {}
-        self._calls: list[tuple[Any, ...]] = []
-        self._durations: defaultdict[tuple[int, int], list[float | None]] = defaultdict(list)
+        #: The values of `CALL_COLUMNS`, row after row.
+        self._calls: list[Any] = []
 
     def catch_up(self, files: DayFiles, marks: Sequence[Mark]) -> None:
         self._day.rows("BEGIN")
@@ -134,89 +144,78 @@ class Builder:
         for mark in sorted(marks, key=lambda mark: self._day.logs[mark.number].path in files.tools):
             log = self._day.logs[mark.number]
             if log.size > mark.size or (log.is_pipe and not mark.stamp):
-                mark = self._read(log, mark, log.path in files.tools, files.day is None)
+                mark = self._read(log, mark, log.path in files.tools, log.path in files.runs or log.is_pipe)
             self._insert("files", [mark._replace(stamp=log.stamp)])
         self._write_batch()
         self._day.rows("COMMIT")
 
-    def _read(self, log: LogFile, mark: Mark, has_calls: bool, has_both: bool) -> Mark:
+    def _read(self, log: LogFile, mark: Mark, has_calls: bool, has_runs: bool) -> Mark:
         # Summed before it is read: an edit meanwhile must make the sum wrong, not the rows.
         checksum = log.checksum(mark.size, log.size, mark.checksum)
-        content, end, numbering = log.content, log.content_size, Numbering(log.path)
-        offset = reported = content.seek(mark.size)
-        number, any_read, is_numbered, last = mark.lines, mark.any_read, True, b""
-        first_place, scale = place_of(mark.number, 0), log.size / (end or 1)
-        for line in reading.raw_lines(content):
-            if offset >= end:
-                break
-            number, place = number + 1, first_place + 2 * offset
-            if line is None:
-                self._insert("damaged", [(place, None, number)])
-                offset, last = content.tell(), b""
-                continue
-            last = line[: end - offset]
-            offset += (length := len(last))
-            records, problem = parse(last)
-            if problem:
-                self._insert("damaged", [(place, length, number)])
-            for record in records:
-                any_read = True
-                if type(record) is LoggedCall:
-                    if has_calls:
-                        is_numbered &= self._add_call(record, place, length, numbering)
-                elif (has_both or not has_calls) and isinstance(record, RunLine):
-                    self._add_run_line(record, place, length)
-                place += 1
-            if len(self._calls) >= _BATCH_OF_CALLS or len(self._runs) >= _BATCH_OF_RUNS:
+        self._numbering, self._has_numbered = Numbering(log.path), False
+        next_place, number, any_read = place_of(mark.number, mark.size), mark.lines, mark.any_read
+        is_whole, is_in_long_line = True, False
+        for block in log.blocks(mark.size):
+            for line in block.splitlines(keepends=True) if b"\r" in block else BytesIO(block):
+                place, length = next_place, len(line)
+                next_place += 2 * length
+                if is_in_long_line or length > MAX_LINE_BYTES:
+                    if not is_in_long_line:
+                        self._insert("damaged", [(place, None, number := number + 1)])
+                    is_in_long_line = not line.endswith(b"\n")
+                    continue
+                number += 1
+                records, problem = parse(line)
+                if problem:
+                    self._insert("damaged", [(place, length, number)])
+                for record in records:
+                    any_read = True
+                    if type(record) is LoggedCall:
+                        if has_calls:
+                            self._add_call(record, place, length)
+                    elif has_runs and type(record) in _RUN_LINES:
+                        self._add_run_line(record, place, length)  # type: ignore[arg-type]
+                    place += 1
+            if len(self._calls) >= _BATCH_OF_CALLS * len(CALL_COLUMNS) or len(self._runs) >= _BATCH_OF_RUNS:
                 self._write_batch()
-            if not number & 0xFFF:
-                self._progress(int((offset - reported) * scale))
-                reported = offset
-        self._progress(int((offset - reported) * scale))
-        can_go_on = log.is_plain and is_numbered and last.endswith(b"\n")
+            self._progress(len(block) * log.size // log.content_size)
+            is_whole = block.endswith(b"\n")
+        can_go_on = log.is_plain and is_whole and not self._has_numbered
         return Mark(
             mark.number, mark.name, None, log.size, checksum, number, can_go_on, any_read, log.failure
         )
 
-    def _add_call(self, call: LoggedCall, place: int, length: int, numbering: Numbering) -> bool:
-        """False if the line does not say its own seq."""
-        meta = call.meta
-        has_seq = type(meta.get("seq")) is int
-        run_id = numbering.complete(call).meta["run_id"]
-        if (run := self._numbers.get(run_id) or self._look_up(run_id)) is None:
+    def _add_call(self, call: LoggedCall, place: int, length: int) -> None:
+        meta, seq = call.meta, ""
+        if type(meta.get("seq")) is not int:
+            seq, self._has_numbered = storable(self._numbering.complete(call).meta["seq"]), True
+        elif type(meta.get("run_id")) is not str:
+            self._numbering.complete(call)
+        if (run := self._numbers.get(run_id := meta["run_id"]) or self._look_up(run_id)) is None:
             run = self._begin(run_id, call, place, length).number
-        tool, outcome = self._tools[call.name], self._outcomes[outcome_of(call)]
         session = meta.get("session_id")
-        if not (is_replayed := bool(meta.get("replay_of"))):
-            self._durations[tool, outcome].append(call.duration_ms)
-        self._calls.append(
-            (
-                place,
-                length,
-                run,
-                tool,
-                outcome,
-                None if session is None else self._sessions[str(session)],
-                time_of(call),
-                call.duration_ms,
-                int(meta.get("parent_seq") is not None),
-                int(is_replayed),
-                repetition.fingerprint(call),
-                None if has_seq else storable(meta["seq"]),
-            )
+        self._calls += (
+            place,
+            length,
+            run,
+            self._tools[call.name],
+            self._outcomes[outcome_of(call)],
+            0 if session is None else self._sessions[str(session)],
+            time_of(call),
+            call.duration_ms,
+            0 if meta.get("parent_seq") is None else 1,
+            1 if meta.get("replay_of") else 0,
+            repetition.sketch(call),
+            seq,
         )
-        return has_seq
 
     def _add_run_line(self, line: RunLine, place: int, length: int) -> None:
         run = self._runs.get(line.run_id)
         if run is not None and run.places:
             return run.add(line, place, length)
         # A run's row is always made from all its lines, so it is the same however they came.
-        lines = [(line, place, length)]
-        if self._look_up(line.run_id):
-            position = (content := self._day.log_at(place).content).tell()
-            lines[:0] = self._day.placed_run_lines(line.run_id)
-            content.seek(position)
+        earlier = self._day.placed_run_lines(line.run_id) if self._look_up(line.run_id) else ()
+        lines = [*earlier, (line, place, length)]
         run = self._begin(line.run_id, *lines[0])
         for each in lines:
             run.add(*each)
@@ -254,17 +253,39 @@ class Builder:
             ),
         )
         self._insert("moves", (pair for run in runs for pair in pairwise(run.sessions())))
-        database.executemany(f"INSERT INTO calls VALUES ({','.join('?' * 12)})", self._calls)
-        if self._durations:
-            times = [row[6] for row in self._calls]
-            period = min(times), max(times)
-            for key, durations in self._durations.items():
-                known = array("d", sorted(each for each in durations if each is not None))
-                self._insert("tallies", [(*key, len(durations), *period, known.tobytes())])
-        for held in (self._runs, self._numbers, self._calls, self._durations, self._sessions):
+        self._insert_values("calls", len(CALL_COLUMNS), self._calls)
+        self._insert("tallies", _tallies(self._calls))
+        for held in (self._runs, self._calls):
             held.clear()
+        for numbers in (self._numbers, self._sessions):
+            if len(numbers) > _MOST_NUMBERS:
+                numbers.clear()
 
     def _insert(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        if stored := [tuple(map(storable, row)) for row in rows]:
-            statement = f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(stored[0]))})"
-            self._day.database.executemany(statement, stored)
+        if rows := list(rows):
+            self._insert_values(table, len(rows[0]), list(chain.from_iterable(rows)))
+
+    def _insert_values(self, table: str, width: int, values: list[Any]) -> None:
+        """Many rows in one statement take half the time of `executemany`."""
+        row, step = f"({','.join('?' * width)})", _MOST_PARAMETERS // width * width
+        for some in (values[first : first + step] for first in range(0, len(values), step)):
+            statement = f"INSERT OR REPLACE INTO {table} VALUES {','.join([row] * (len(some) // width))}"
+            try:
+                self._day.database.execute(statement, some)
+            except (UnicodeEncodeError, OverflowError):
+                self._day.rows(statement, some)
+
+
+def _tallies(calls: list[Any]) -> Iterator[tuple[Any, ...]]:
+    times, *columns = (
+        calls[CALL_COLUMNS.index(name) :: len(CALL_COLUMNS)]
+        for name in ("time", "tool", "outcome", "duration", "is_replayed")
+    )
+    durations: defaultdict[tuple[int, int], list[float | None]] = defaultdict(list)
+    for tool, outcome, duration, is_replayed in zip(*columns, strict=True):
+        if not is_replayed:
+            durations[tool, outcome].append(duration)
+    period = min(times, default=0), max(times, default=0)
+    for key, each in durations.items():
+        known = array("d", sorted([duration for duration in each if duration is not None]))
+        yield *key, len(each), *period, known.tobytes()

@@ -9,6 +9,7 @@ import stat
 import tempfile
 import time
 import zlib
+from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -19,7 +20,8 @@ from otel_hermes.log import encodings, parsing
 from otel_hermes.model.kinds import TYPED_LINES
 from otel_hermes.model.lines import Line
 
-BLOCK = 1 << 20
+_BLOCK = 1 << 18
+_UNPACKED_IN_MEMORY = 32 << 20
 #: A file that changed less long ago can change again and keep its times. FAT counts in steps of 2 s.
 _SETTLED_AFTER_S = 3
 
@@ -29,21 +31,17 @@ _DECODERS = {name.encode(): msgspec.json.Decoder(kind).decode for name, kind in 
 
 def parse(line: bytes) -> tuple[list[Line], parsing.Unreadable | None]:
     """What `parsing.parse` gives, but several times as fast for a run's line as we write it."""
-    if (
-        (typed := _TYPED.match(line))
-        and (decode := _DECODERS.get(typed[1]))
-        and line.count(b"[") + line.count(b"{") <= parsing.MAX_NESTING
-    ):
+    if (typed := _TYPED.match(line)) and (decode := _DECODERS.get(typed[1])):
         try:
             return [decode(line)], None
-        except ValueError:
+        except (ValueError, RecursionError):
             pass
     return parsing.parse(line)
 
 
 def checksum(file: IO[bytes], start: int, end: int, so_far: int) -> int:
     file.seek(start)
-    while block := file.read(min(BLOCK, end - file.tell())):
+    while block := file.read(min(_BLOCK, end - file.tell())):
         so_far = zlib.crc32(block, so_far)
     return so_far
 
@@ -94,12 +92,12 @@ class LogFile:
             return self.raw
         if not self.is_pipe:
             self.raw.seek(0)
-        copy = tempfile.SpooledTemporaryFile(32 * BLOCK)  # noqa: SIM115 (closed by `close`)
+        copy = tempfile.SpooledTemporaryFile(_UNPACKED_IN_MEMORY)  # noqa: SIM115 (closed by `close`)
         stream = None
         while True:
             try:
                 stream = stream or encodings.as_utf8(self.raw)
-                block = stream.read1(BLOCK)  # type: ignore[attr-defined]
+                block = stream.read1(_BLOCK)  # type: ignore[attr-defined]
             except (EOFError, zlib.error, OSError) as error:
                 self.failure, block = str(error), b""
             if not block:
@@ -110,6 +108,17 @@ class LogFile:
     @property
     def content_size(self) -> int:
         return self.size if self.is_plain else self.content.seek(0, os.SEEK_END)
+
+    def blocks(self, offset: int) -> Iterator[bytes]:
+        """Whole lines, many at a time. One that is too long to hold comes in several blocks."""
+        end = self.content_size
+        while offset < end and (block := self.read(offset, _BLOCK)):
+            if whole := block.rfind(b"\n", 0, end - offset) + 1:
+                block = block[:whole]
+            else:
+                block = (block + self.content.readline(parsing.MAX_LINE_BYTES))[: end - offset]
+            offset += len(block)
+            yield block
 
     def read(self, offset: int, length: int) -> bytes:
         self.content.seek(offset)

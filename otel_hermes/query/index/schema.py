@@ -11,6 +11,10 @@ from otel_hermes.model.usage import Spending
 REVISION = 1
 
 SPENT = Spending.__struct_fields__
+CALL_COLUMNS = (
+    *("place", "length", "run", "tool", "outcome", "session", "time", "duration"),
+    *("is_nested", "is_replayed", "sketch", "seq"),
+)
 
 TABLES = f"""
 -- How far each of the day's files has been read.
@@ -34,11 +38,9 @@ CREATE TABLE spending (
 CREATE TABLE moves (old, new, PRIMARY KEY (old, new)) WITHOUT ROWID;
 
 CREATE TABLE names (id INTEGER PRIMARY KEY, kind, name, UNIQUE (kind, name));
--- `tool`, `outcome` and `session` are names. `seq` is set where the line has none.
-CREATE TABLE calls (
-    place INTEGER PRIMARY KEY, length, run, tool, outcome, session, time, duration,
-    is_nested, is_replayed, fingerprint, seq
-);
+-- `tool`, `outcome` and `session` are numbers of names. `seq` is '' where the line has its own.
+-- NULL is avoided where it would be the rule, since Python is slow to bind it.
+CREATE TABLE calls (place INTEGER PRIMARY KEY, {", ".join(CALL_COLUMNS[1:])});
 CREATE INDEX calls_by_run ON calls (run);
 -- The calls that were not replayed, a batch at a time. `durations` is a sorted array of doubles.
 CREATE TABLE tallies (tool, outcome, count, earliest, latest, durations);

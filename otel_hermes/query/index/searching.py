@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from otel_hermes.log.parsing import MAX_LINE_BYTES
-from otel_hermes.query.index.files import BLOCK, LogFile
+from otel_hermes.query.index.files import LogFile
 
 #: What JSON has short escapes for, or cannot hold as it is.
 _ESCAPED = re.compile(r'["\\/\x00-\x1f\ud800-\udfff]')
@@ -20,14 +19,12 @@ _CASED = 0x1F000
 
 def stretches(log: LogFile, wanted: str) -> Iterator[tuple[int, int]]:
     """Where each such line begins and ends, in no order. `wanted` is casefolded."""
-    end = log.content_size
     if not (piece := max(_ESCAPED.split(wanted), key=len)[:_LONGEST_PIECE]):
-        yield 0, end
+        yield 0, log.content_size
         return
     in_any_text, beyond_ascii = _patterns(piece)
     offset = 0
-    while offset < end and (block := log.read(offset, BLOCK)):
-        block += log.content.readline(MAX_LINE_BYTES)
+    for block in log.blocks(0):
         for pattern in in_any_text + (beyond_ascii if beyond_ascii and not block.isascii() else []):
             position = 0
             while position < len(block) and (found := pattern.search(block, position)):
