@@ -4,7 +4,6 @@ import sys
 import time
 from pathlib import Path
 
-import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
@@ -13,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent / "support" / "site"))
 
 import loopback_only  # noqa: F401
 from support import probe
-from support.homes import Home
+from support.homes import Home, shortcuts
 from support.recorder import Recorder
 from support.servers import Collector, Model
 from support.stage import Stage
@@ -42,10 +41,7 @@ def model():
 @pytest.fixture(scope="session", autouse=True)
 def own_home(tmp_path_factory, model):
     """Hermes reads its home when it is imported, so this process has one for all its tests."""
-    # Hermes loads every root certificate for each request. No test uses TLS, so one will do.
-    first, end, _ = Path(certifi.where()).read_bytes().partition(b"-----END CERTIFICATE-----\n")
-    (certificate := tmp_path_factory.mktemp("tls") / "one.pem").write_bytes(first + end)
-    Home.shortcuts = {"SSL_CERT_FILE": str(certificate), "HERMES_SKIP_SSL_GUARD": "1", "COLLECT_RARELY": "1"}
+    Home.shortcuts = shortcuts(tmp_path_factory.mktemp("tls"))
     gc.set_threshold(100_000)
     home = Home(tmp_path_factory.mktemp("home"), model.url, plugins=())
     variables = home.environment()

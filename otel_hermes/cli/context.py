@@ -12,7 +12,6 @@ from typing import Any
 
 from rich.console import Console
 
-from otel_hermes.base.printable import block
 from otel_hermes.cli import output, selecting, unfolding
 from otel_hermes.cli.output import text
 from otel_hermes.content import wire
@@ -181,21 +180,16 @@ def _cause_of_miss(report: ContextReport, earlier: Earlier) -> str:
 
 
 def _print_whole(report: ContextReport, console: Console) -> None:
-    def section(title: str, body: str) -> None:
-        console.print()
-        console.print(text(title, "bold"), soft_wrap=True)
-        print(block(body))
-
     if report.system is not None:
-        section("system prompt", report.system)
+        output.section(console, "system prompt", report.system)
     for number, schema in enumerate(report.tools):
         if schema is not None:
-            section(f"schema {number}: {wire.tool_name(schema)}", unfolding.laid_out(schema))
+            output.section(console, f"schema {number}: {wire.tool_name(schema)}", unfolding.laid_out(schema))
     for number, message in enumerate(report.messages):
         if message is not None:
             title = f"message {number}: {wire.role_of(message)}"
             title += "".join(f", result of {each.call_id}" for each in wire.results_in(message))
-            section(title, "\n".join(filter(None, _words_in(message))) or as_json(message))
+            output.section(console, title, "\n".join(filter(None, _words_in(message))) or as_json(message))
 
 
 def _words_in(message: Any) -> Iterator[str]:

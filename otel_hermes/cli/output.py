@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from otel_hermes.base.printable import one_line
-from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
-from otel_hermes.model.lines import as_logged
+from otel_hermes.base.printable import block, one_line
 from otel_hermes.model.usage import Spending
 
 if TYPE_CHECKING:
@@ -32,7 +30,7 @@ STYLES = {
     "in flight": "bold cyan",
     "unfinished": "cyan",
 }
-_PIPED_WIDTH = 160
+PIPED_WIDTH = 160
 
 
 def console(stderr: bool = False) -> Console:
@@ -45,7 +43,7 @@ def console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="backslashreplace")
-    width = None if stream.isatty() or os.environ.get("COLUMNS") else _PIPED_WIDTH
+    width = None if stream.isatty() or os.environ.get("COLUMNS") else PIPED_WIDTH
     plain: dict[str, Any] = {"color_system": None} if os.environ.get("NO_COLOR") else {}
     return Quiet(stderr=stderr, markup=False, emoji=False, highlight=False, width=width, **plain)
 
@@ -58,6 +56,20 @@ def text(value: Any, style: str = "") -> Text:
 
 def paragraph(console: Console, words: str, style: str = "") -> None:
     console.print(text(words, style), no_wrap=False, overflow="fold")
+
+
+def section(console: Console, title: str, body: str) -> None:
+    console.print()
+    console.print(text(title, "bold"), soft_wrap=True)
+    print(block(body))
+
+
+def shortened(name: str, width: int) -> str:
+    """An MCP tool's name begins with its server's, so the cut is nearer the start."""
+    if len(name) <= width:
+        return name
+    head = (width - 1) // 3
+    return f"{name[:head]}…{name[len(name) - (width - 1 - head) :]}"
 
 
 def say(message: str) -> None:
@@ -120,65 +132,6 @@ def spending(spent: Spending) -> str:
 
 def number(count: int | None) -> str:
     return "-" if count is None else f"{count:,}"
-
-
-def gist(call: LoggedCall) -> str:
-    """The arguments, and why it was no success."""
-    if isinstance(call.args, dict) and call.raw_arguments is None:
-        asked = " ".join(f"{key}={_brief(value)}" for key, value in list(call.args.items())[:8])
-    else:
-        asked = call.raw_arguments or ("" if call.args is None else _brief(call.args))
-    cause = call.error or call.error_type
-    return f"{asked[:60]} -> {cause[:200]}".lstrip() if cause else asked[:200]
-
-
-def _brief(value: Any) -> str:
-    return value[:200] if isinstance(value, str) else json.dumps(value, ensure_ascii=False)[:200]
-
-
-class CallPrinter:
-    """Prints calls one by one, in fixed columns, so that a million of them need no memory."""
-
-    def __init__(self, as_json: bool) -> None:
-        self._as_json = as_json
-        self._console = (
-            console() if not as_json and (sys.stdout.isatty() or os.environ.get("COLUMNS")) else None
-        )
-        self._width = self._console.width if self._console else _PIPED_WIDTH
-        self.count = 0
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(errors="backslashreplace")
-
-    def print(self, call: LoggedCall) -> None:
-        if self._as_json:
-            print_json(as_logged(call))
-        else:
-            if not self.count:
-                self._row("time", "run", "seq", "outcome", "took", "tool", "arguments", "bold")
-            meta, took = call.meta, duration(call.duration_ms)
-            self._row(
-                clock(time_of(call)),
-                meta["run_id"],
-                str(meta["seq"]),
-                outcome_of(call),
-                took,
-                call.name,
-                gist(call),
-            )
-        self.count += 1
-
-    def _row(
-        self, when: str, run: str, seq: str, outcome: str, took: str, tool: str, rest: str, style: str = ""
-    ) -> None:
-        when = f"{when:19} " if self._width >= 110 else f"{when[-14:]:14} " if self._width >= 72 else ""
-        head = f"{when}{short_id(run):8} {seq:>3} "
-        line = f"{head}{outcome:7} {took:>8} {tool[:40]:12} {rest}"
-        if self._console is None:
-            sys.stdout.write(one_line(line).rstrip() + "\n")
-            return
-        styled = text(line, style)
-        styled.stylize(STYLES.get(outcome, ""), len(head), len(head) + len(outcome))
-        self._console.print(styled, no_wrap=True, overflow="ellipsis")
 
 
 def short_id(run_id: str) -> str:

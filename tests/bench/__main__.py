@@ -12,6 +12,7 @@ for name in sys.argv[1:] or (
     "memory",
     "redaction",
     "reading",
+    "context",
     "acp_timing",
 ):
     print(f"\n== {name}", flush=True)

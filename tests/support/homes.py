@@ -13,6 +13,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import ClassVar
 
+import certifi
+
 from support.servers import MODEL
 
 SUPPORT = Path(__file__).parent
@@ -52,8 +54,16 @@ def read_lines(folder, kind):
     return [json.loads(line.decode(), parse_constant=refuse) for line in lines]
 
 
+def shortcuts(folder):
+    """Variables that make Hermes quicker."""
+    # It loads every root certificate for each request. No test uses TLS, so one will do.
+    first, end, _ = Path(certifi.where()).read_bytes().partition(b"-----END CERTIFICATE-----\n")
+    (certificate := folder / "one.pem").write_bytes(first + end)
+    return {"SSL_CERT_FILE": str(certificate), "HERMES_SKIP_SSL_GUARD": "1", "COLLECT_RARELY": "1"}
+
+
 class Home:
-    #: Variables that make Hermes quicker to start. The tests set them, and the benchmarks do not.
+    #: The tests take them, and the benchmarks of speed do not.
     shortcuts: ClassVar = {}
 
     def __init__(self, root, model_url, plugins=("otel-hermes",)):

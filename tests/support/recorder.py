@@ -28,9 +28,11 @@ class Recorder(SpanProcessor):
     def on_end(self, span):
         self.spans.append(span)
 
-    def start(self, session="first session", **variables):
+    def start(self, session="first session", history_length=0, **variables):
         environment = Environment(self.log, {"OTEL_HERMES_LOG": str(self.log), **variables})
-        start = RunStart(run_id="", started_at=0, prompt="the prompt", session_id=session)
+        start = RunStart(
+            run_id="", started_at=0, prompt="the prompt", session_id=session, history_length=history_length
+        )
         return Run(start, environment, Destination(processors=(("the test", self),)), Context())
 
     def lines(self, kind):
