@@ -112,7 +112,12 @@ def _print_changes(report: ContextReport, console: Console) -> None:
     for summary, lines in described[:_MOST_CHANGES]:
         console.print(text(f"  {summary}"))
         for line in lines[:_MOST_LINES]:
-            console.print(text(f"    {line[:1000]}", {"+": "green", "-": "red"}.get(line[:1], "dim")))
+            style = {"+": "green", "-": "red"}.get(line[:1])
+            console.print(
+                text(f"    {line[:1000]}", style or "dim"),
+                no_wrap=not style,
+                overflow=None if style else "ellipsis",
+            )
         if len(lines) > _MOST_LINES:
             console.print(text(f"    and {len(lines) - _MOST_LINES:,} more lines; --json has all", "dim"))
     if len(described) > _MOST_CHANGES:

@@ -7,6 +7,8 @@ import pytest
 from support.homes import read_lines
 from support.servers import DONE, call, reply, wait_for
 
+from otel_hermes.log.context_writing import ContextFile
+
 API_MODES = ["chat_completions", "anthropic_messages", "codex_responses"]
 COMPRESSION = {"enabled": True, "protect_last_n": 2, "protect_first_n": 1}
 
@@ -157,3 +159,20 @@ def test_lower_capture_levels_keep_it_all_out(stage, command, monkeypatch, captu
     assert sorted(path.name.split("-")[0] for path in stage.log.iterdir()) == ["runs", "tools"]
     assert "private thought" not in json.dumps(stage.lines("runs"))
     assert "OTEL_HERMES_LOG_CAPTURE" in command("context", "last", "--log", stage.log, status=2).err
+
+
+def test_a_fault_costs_one_requests_context(stage, command, monkeypatch, faults):
+    write = ContextFile.write
+
+    def breaking(file, line, *rest):
+        if line.turn == 2:
+            raise RuntimeError("injected")
+        return write(file, line, *rest)
+
+    monkeypatch.setattr(ContextFile, "write", breaking)
+    result = stage.run(*(reply(call("probe", say=word, times=200)) for word in "ab"))
+    assert result["final_response"] == "done" and list(faults) == ["logging what the model was sent"]
+    faults.clear()
+    assert "turn 2" in command("context", "last", 2, "--log", stage.log, status=2).err
+    last = json.loads(command("context", "last", "--log", stage.log, "--json").out)
+    assert (last["system"], last["tools"], last["messages"]) == on_the_wire(stage.model.requests[2])

@@ -273,3 +273,4 @@ def test_a_codex_app_server_turn(stage, tmp_path, monkeypatch, command):
     assert trail(result)[-1] == (1, "assistant", "All done.", True)
     assert (result["metadata"].total_tokens, result["metadata"].input_tokens) == (220, 200)
     assert "Codex app-server" in command("replay", "last", status=1).err
+    assert "builds its own requests" in command("context", "last", status=2).err
