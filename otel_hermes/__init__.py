@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from otel_hermes.instrumentor import HermesInstrumentor
     from otel_hermes.log.load import load_tool_log
     from otel_hermes.log.logger import ToolCallLogger
+    from otel_hermes.log.logger import _Recording as Recording
     from otel_hermes.log.logger import _RunningCall as RunningCall
     from otel_hermes.model.calls import LoggedCall
     from otel_hermes.model.runs import Origin
@@ -41,6 +42,7 @@ __all__ = [
     "HermesInstrumentor",
     "LoggedCall",
     "Origin",
+    "Recording",
     "Replay",
     "RunKeys",
     "RunMetadata",
@@ -65,6 +67,7 @@ _HOMES = {
     "HermesInstrumentor": "instrumentor",
     "LoggedCall": "model.calls",
     "Origin": "model.runs",
+    "Recording": "log.logger:_Recording",
     "Replay": "replaying",
     "RunKeys": "records",
     "RunMetadata": "records",

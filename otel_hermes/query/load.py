@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import get_args
@@ -30,6 +30,7 @@ def load_runs(
     job: str | None = None,
     tags: Mapping[str, object] | None = None,
     model: str | None = None,
+    tools: str | Sequence[str] = (),
     sort: Order = "time",
     limit: int | None = None,
 ) -> list[RunSummary]:
@@ -53,6 +54,7 @@ def load_runs(
         job=job,
         tags={name: str(value) for name, value in (tags or {}).items()},
         model=model,
+        tools=[tools] if isinstance(tools, str) else tools,
     )
     location = home.log_folder() if path is None else Path(path).expanduser()
     if path is None and not location.exists():
