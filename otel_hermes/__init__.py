@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from otel_hermes.log.logger import _RunningCall as RunningCall
     from otel_hermes.model.calls import LoggedCall
     from otel_hermes.model.runs import Origin
-    from otel_hermes.query.diff import Change, Difference
+    from otel_hermes.query.diff import Difference
+    from otel_hermes.query.diff_values import Change
     from otel_hermes.query.load import load_runs
     from otel_hermes.query.summaries import RunSummary
     from otel_hermes.records import (
@@ -61,7 +62,7 @@ __all__ = [
 _HOMES = {
     "__version__": "base.version",
     "AuxiliaryUsage": "records",
-    "Change": "query.diff",
+    "Change": "query.diff_values",
     "ContentSegment": "records",
     "Difference": "query.diff",
     "HermesInstrumentor": "instrumentor",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from rapidfuzz.distance import Indel, Levenshtein
 
@@ -12,6 +13,10 @@ _MOST_EDITS = 2500
 
 #: Positions in the first sequence, and the positions in the second that stand in their place.
 Gap = tuple[range, range]
+#: The keys by which an item is like another, from the closest likeness to the loosest.
+Likeness = tuple[Hashable, ...]
+#: A position in each sequence, or None in the one that lacks the item.
+Pair = tuple[int | None, int | None]
 
 
 def gaps(a: Iterable[Hashable], b: Iterable[Hashable]) -> list[Gap]:
@@ -26,6 +31,43 @@ def gaps(a: Iterable[Hashable], b: Iterable[Hashable]) -> list[Gap]:
             left, right = range(before[0].start, left.stop), range(before[1].start, right.stop)
         found.append((left, right))
     return found
+
+
+def pairs(a: Sequence[Likeness], b: Sequence[Likeness]) -> Iterator[Pair]:
+    """Every position of both, in order. Items pair by their closest likeness, and the rest as they come."""
+    return _pairs(a, b, range(len(a)), range(len(b)), 0)
+
+
+def _pairs(
+    a: Sequence[Likeness], b: Sequence[Likeness], left: range, right: range, level: int
+) -> Iterator[Pair]:
+    if not left or not right or len(left) == 1 == len(right) or level == len(a[0]):
+        yield from zip_longest(left, right)
+        return
+    # The looser keys go along, so that one equal item does not pull many similar ones out of step.
+    keys = [
+        [key for index in places for key in enumerate(items[index][level:])]
+        for items, places in ((a, left), (b, right))
+    ]
+    width = len(a[0]) - level
+    next_a = next_b = 0
+    for at_a, at_b, size in _between(gaps(*keys), len(left) * width):
+        for offset in range(-at_a % width, size, width):
+            i, j = (at_a + offset) // width, (at_b + offset) // width
+            if i > next_a or j > next_b:
+                yield from _pairs(a, b, left[next_a:i], right[next_b:j], level + 1)
+            yield left[i], right[j]
+            next_a, next_b = i + 1, j + 1
+    yield from _pairs(a, b, left[next_a:], right[next_b:], level + 1)
+
+
+def _between(found: list[Gap], length: int) -> Iterator[tuple[int, int, int]]:
+    """The equal stretches: where each begins in both sequences, and its size."""
+    at_a = at_b = 0
+    for left, right in found:
+        yield at_a, at_b, left.start - at_a
+        at_a, at_b = left.stop, right.stop
+    yield at_a, at_b, length - at_a
 
 
 def _gaps(a: list[int], b: list[int], at_a: int, at_b: int) -> Iterator[Gap]:

@@ -13,6 +13,7 @@ for name in sys.argv[1:] or (
     "redaction",
     "reading",
     "context",
+    "diffing",
     "acp_timing",
 ):
     print(f"\n== {name}", flush=True)
