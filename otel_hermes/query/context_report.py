@@ -123,4 +123,4 @@ def _why_none(run: LoggedRun) -> str:
         return "content was withheld, by OTEL_HERMES_LOG_CAPTURE or by `save --capture`"
     if not run.requests:
         return "no request of it is logged"
-    return "an earlier release logged it, or its day's context file is gone"
+    return "an earlier release logged it, or its day's context file is gone or unreadable"
