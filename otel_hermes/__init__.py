@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from otel_hermes.config.tags import tags
     from otel_hermes.instrumentor import HermesInstrumentor
     from otel_hermes.log.load import load_tool_log
-    from otel_hermes.log.logger import ToolCallLogger
-    from otel_hermes.log.logger import _Recording as Recording
-    from otel_hermes.log.logger import _RunningCall as RunningCall
+    from otel_hermes.log.logger import Recording, RunningCall, ToolCallLogger
     from otel_hermes.model.calls import LoggedCall
     from otel_hermes.model.runs import Origin
     from otel_hermes.query.diff import Difference
@@ -68,12 +66,12 @@ _HOMES = {
     "HermesInstrumentor": "instrumentor",
     "LoggedCall": "model.calls",
     "Origin": "model.runs",
-    "Recording": "log.logger:_Recording",
+    "Recording": "log.logger",
     "Replay": "replaying",
     "RunKeys": "records",
     "RunMetadata": "records",
     "RunSummary": "query.summaries",
-    "RunningCall": "log.logger:_RunningCall",
+    "RunningCall": "log.logger",
     "ToolCallLogger": "log.logger",
     "ToolCallResult": "records",
     "last_run": "records",
@@ -89,8 +87,7 @@ if not TYPE_CHECKING:  # seeing this, a type checker would allow any name
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module, _, own_name = _HOMES[name].partition(":")
-        return getattr(_submodule(module), own_name or name)
+        return getattr(_submodule(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

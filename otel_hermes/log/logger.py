@@ -24,7 +24,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @dataclass
-class _RunningCall:
+class RunningCall:
     """What `record` yields. Set `result`; set `error` for a failure that raises nothing."""
 
     name: str
@@ -35,19 +35,22 @@ class _RunningCall:
     error: str = ""
 
 
-class _Recording:
+_RunningCall = RunningCall  # its name in pickles of earlier releases
+
+
+class Recording:
     """What `record` returns: one block, for `with` or `async with`, or a decorator."""
 
-    def __init__(self, manager: contextlib.AbstractContextManager[_RunningCall]) -> None:
+    def __init__(self, manager: contextlib.AbstractContextManager[RunningCall]) -> None:
         self._manager = manager
 
-    def __enter__(self) -> _RunningCall:
+    def __enter__(self) -> RunningCall:
         return self._manager.__enter__()
 
     def __exit__(self, *raised: Any) -> None:
         self._manager.__exit__(*raised)
 
-    async def __aenter__(self) -> _RunningCall:
+    async def __aenter__(self) -> RunningCall:
         return self.__enter__()
 
     async def __aexit__(self, *raised: Any) -> None:
@@ -117,16 +120,16 @@ class ToolCallLogger:
 
     def record(
         self, name: str, args: Any = None, *, call_id: str = "", meta: Mapping[str, Any] | None = None
-    ) -> _Recording:
+    ) -> Recording:
         """Time a `with` or `async with` block and log it. An exception is logged, then raised again."""
-        return _Recording(self._record(name, args, call_id, meta))
+        return Recording(self._record(name, args, call_id, meta))
 
     @contextlib.contextmanager
     def _record(
         self, name: str, args: Any, call_id: str, meta: Mapping[str, Any] | None
-    ) -> Iterator[_RunningCall]:
+    ) -> Iterator[RunningCall]:
         within = enclosing.call_keys()  # by the block's end, Hermes may have given up on the call
-        call = _RunningCall(name, {} if args is None else args, call_id, dict(meta or {}))
+        call = RunningCall(name, {} if args is None else args, call_id, dict(meta or {}))
         given = asked = call.args
         with contextlib.suppress(Exception):  # not everything can be copied
             asked = copy.deepcopy(given)  # the tool may change its arguments

@@ -18,7 +18,7 @@ from otel_hermes.model.lines import Line
 Progress = Callable[[int], None]
 
 _MOST_WARNINGS = 20
-_TOO_LONG = Unreadable(f"it is longer than {MAX_LINE_BYTES >> 20} MB")
+TOO_LONG = Unreadable(f"it is longer than {MAX_LINE_BYTES >> 20} MB")
 
 
 def warn(message: str) -> None:
@@ -51,13 +51,13 @@ def read(
 
     If nothing in a file can be read, that is an error when it was asked for `alone`, and else a warning.
     """
-    damage = _Damage(path)
+    damage = Damage(path)
     number = position = reported = 0
     try:
         with path.open("rb", buffering=1 << 18) as file:
             for number, line in enumerate(raw_lines(encodings.as_utf8(file)), 1):
                 if line is None:
-                    damage.note(number, _TOO_LONG, b"")
+                    damage.note(number, TOO_LONG, b"")
                     continue
                 if end is not None and (position := position + len(line)) > end:
                     break
@@ -82,7 +82,7 @@ def read(
     damage.report(alone)
 
 
-class _Damage:
+class Damage:
     """Holds warnings back until it is clear whether the file is a log at all."""
 
     def __init__(self, path: Path) -> None:

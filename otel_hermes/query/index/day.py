@@ -74,7 +74,7 @@ class Day:
 
     def report_damage(self, log: LogFile, alone: bool) -> None:
         """In the words of a reader that has no index."""
-        number, damage = self.logs.index(log), reading._Damage(log.path)
+        number, damage = self.logs.index(log), reading.Damage(log.path)
         ((lines, damage.any_read, failure),) = self.rows(
             "SELECT lines, any_read, failure FROM files WHERE number = ?", (number,)
         )
@@ -83,7 +83,7 @@ class Day:
             (place_of(number, 0), place_of(number + 1, 0)),
         ):
             line = log.read(split_place(place)[1], length) if length else b""
-            damage.note(line_number, parse(line)[1] or reading._TOO_LONG, line)
+            damage.note(line_number, parse(line)[1] or reading.TOO_LONG, line)
         if failure := failure or log.failure:
             damage.note(lines + 1, Unreadable(f"the file cannot be read from there on ({failure})"), b"")
         damage.report(alone)
