@@ -1,6 +1,7 @@
 """Origins and tags of runs in this process."""
 
 import asyncio
+import contextvars
 import io
 import json
 import re
@@ -67,17 +68,16 @@ def test_the_manuals_examples(stage, monkeypatch):
 
 
 def test_the_message_wins_over_a_kept_agent_and_the_environment_never_counts(stage, monkeypatch):
-    from gateway.session_context import clear_session_vars, set_session_vars
+    from gateway.session_context import set_session_vars
 
     monkeypatch.setenv("HERMES_SESSION_USER_ID", "left over")
     monkeypatch.setenv("HERMES_KANBAN_TASK", "inherited")
     agent = stage.agent(platform="telegram", **ADA)
     stage.run(agent=agent)
-    tokens = set_session_vars(platform="telegram", user_id="4712", chat_id="99")
-    try:
-        stage.run(agent=agent)
-    finally:
-        clear_session_vars(tokens)
+    monkeypatch.setattr("gateway.session_context._session_context_engaged", False, raising=False)  # a latch
+    message = contextvars.copy_context()  # Hermes' own clearing would leave later tests empty values
+    message.run(set_session_vars, platform="telegram", user_id="4712", chat_id="99")
+    message.run(stage.run, agent=agent)
     other = {"user_id": "4712", "chat_id": "99", "chat_type": "dm"}
     assert [each["origin"] for each in starts(stage)] == [ADA, other]
 

@@ -101,6 +101,7 @@ def test_retention_deletes_the_oldest_whole_days_of_our_own_files(stage, monkeyp
         "notes.jsonl",
         "tools-2019-01-01.jsonl.gz",
         f"runs-{today}.jsonl",
+        f"context-{today}.jsonl",
     }
     monkeypatch.setenv("OTEL_HERMES_LOG_MAX_MB", "0.0001")
     stage.agent().run_conversation("hello")

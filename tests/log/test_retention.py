@@ -77,8 +77,8 @@ def test_a_run_of_this_process_keeps_its_day_until_it_ends(stage, tool, monkeypa
     monkeypatch.setattr(time, "time_ns", lambda: real() - 2 * 86_400 * 10**9)
     run_id = stage.run(reply(call("two_days_long")))["metadata"].run_id
     kinds = [line["type"] for line in stage.lines("runs") if line["run_id"] == run_id]
-    assert kinds == ["run_start", "model", "model", "run_end"] and len(list(stage.log.iterdir())) == 3
+    assert kinds == ["run_start", "model", "model", "run_end"] and len(list(stage.log.iterdir())) == 5
     later_agent.run_conversation("hello")
-    assert [path.name for path in stage.log.iterdir()] == [
-        layout.file_name("runs", layout.day_of(time.time()))
-    ]
+    assert {path.name for path in stage.log.iterdir()} == {
+        layout.file_name(kind, layout.day_of(time.time())) for kind in ("runs", "context")
+    }
