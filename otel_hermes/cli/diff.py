@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
 def print_report(lines: Iterable[str]) -> None:
     console = output.console()
     if not console.color_system:  # `rich` would take seconds over a long report
-        console.file.writelines(f"{one_line(line)}\n" for line in lines)
+        console.file.write("".join(f"{one_line(line)}\n" for line in lines))
         return
     for line in lines:
         style = _STYLES.get(line[:5], "") if line.startswith(" ") else "bold"

@@ -10,6 +10,8 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 #: Up to this many edits apart, the closest alignment is found. Its cost is this times the length.
 _MOST_EDITS = 2500
+#: Where to cut is judged from a sample of places, or from all if too few in the sample will do.
+_SAMPLED_PLACES, _ENOUGH_PLACES = 1000, 15
 
 #: Positions in the first sequence, and the positions in the second that stand in their place.
 Gap = tuple[range, range]
@@ -106,10 +108,15 @@ def _unmatched(blocks: Iterable[Iterable[int]], at_a: int, at_b: int) -> Iterato
 def _meeting_point(a: Sequence[int], b: Sequence[int]) -> tuple[int, int]:
     """Where to cut both in two: at an item near the middle that each has once, else in the middle."""
     in_a, in_b = Counter(a), Counter(b)
-    places = [i for i in range(len(a) // 8 + 1, len(a) * 7 // 8) if in_a[a[i]] == 1 == in_b.get(a[i])]
+    middle = range(len(a) // 8 + 1, len(a) * 7 // 8)
+    for step in (len(middle) // _SAMPLED_PLACES + 1, 1):
+        places = [i for i in middle[::step] if in_a[a[i]] == 1 == in_b.get(a[i])]
+        if len(places) >= _ENOUGH_PLACES:
+            break
     if not places:
         return len(a) // 2, len(b) // 2
-    in_second = {item: j for j, item in enumerate(b)}
+    wanted = {a[i] for i in places}
+    in_second = {item: j for j, item in enumerate(b) if item in wanted}
     # The median shift, so that an item which has moved does not decide.
     places.sort(key=lambda i: in_second[a[i]] - i)
     i = places[len(places) // 2]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from typing import Any
 
 from otel_hermes.query import alignment
@@ -37,7 +38,7 @@ def changes(path: str, a: Any, b: Any) -> list[Change]:
 
 def fingerprint(value: Any) -> str:
     """Equal only for values that have no changes. Unlike `==`, it tells true from 1."""
-    return _sorted_json(value) if isinstance(value, dict | list) else repr(value)
+    return _sorted_json(value) if isinstance(value, (dict, list)) else repr(value)
 
 
 def unfolded(value: Any) -> Any:
@@ -57,9 +58,13 @@ def _compare(path: str, a: Any, b: Any, found: list[Change]) -> None:
             _compare(f"{path}.{key}", a.get(key, ABSENT), b.get(key, ABSENT), found)
     elif isinstance(a, list) and isinstance(b, list):
         _compare_lists(path, a, b, found)
+    elif a is ABSENT:
+        if b is not ABSENT:
+            found.append(Change(path, ["+ " + _shown(b)]))
+    elif b is ABSENT:
+        found.append(Change(path, ["- " + _shown(a)]))
     elif (a != b or isinstance(a, bool) != isinstance(b, bool)) and not (a != a and b != b):
-        sides = (("- ", a), ("+ ", b))
-        found.append(Change(path, [sign + _shown(value) for sign, value in sides if value is not ABSENT]))
+        found.append(Change(path, ["- " + _shown(a), "+ " + _shown(b)]))
 
 
 def _shown(value: Any) -> str:
@@ -80,12 +85,15 @@ def _compare_lists(path: str, a: list[Any], b: list[Any], found: list[Change]) -
     old, new = list(map(fingerprint, a)), list(map(fingerprint, b))
     if old == new:
         return
-    name = _identifying_field(a, b)
-    left, right = (
-        list(zip(whole) if name is None else zip(whole, _column(rows, name), strict=True))
-        for whole, rows in ((old, a), (new, b))
-    )
-    for i, j in alignment.pairs(left, right):
+    pairs: Iterable[alignment.Pair]
+    if (name := _identifying_field(a, b)) is None:
+        pairs = chain.from_iterable(zip_longest(*gap) for gap in alignment.gaps(old, new))
+    else:
+        left, right = (
+            list(zip(whole, _column(rows, name), strict=True)) for whole, rows in ((old, a), (new, b))
+        )
+        pairs = alignment.pairs(left, right)
+    for i, j in pairs:
         if i is None or j is None or old[i] != new[j]:
             x, y = ABSENT if i is None else a[i], ABSENT if j is None else b[j]
             _compare(f"{path}[{j if i is None else i}]", x, y, found)
