@@ -22,17 +22,25 @@ TOO_MANY = {"prompt_tokens": 1_900_000, "completion_tokens": 5, "total_tokens": 
 
 
 class Chat:
-    """One session, as a front end drives it."""
+    """One session, as a front end drives it. One that `resumes` reads its history from the database."""
 
-    def __init__(self, stage, database, session_id, **options):
-        self.model, self.history = stage.model, None
+    def __init__(self, stage, database, session_id, resumes=False, **options):
+        self.model, self.database, self.resumes, self.history = stage.model, database, resumes, None
         self.agent = stage.agent(session_db=database, session_id=session_id, **options)
 
     def say(self, prompt, *replies):
-        self.model.scripts.pop(prompt, None)
+        if self.resumes:
+            self.history = self.database.get_messages_as_conversation(self.agent.session_id)
         self.model.script(*replies, prompt=prompt)
         self.history = self.agent.run_conversation(prompt, conversation_history=self.history)["messages"]
         self.model.scripts.pop(prompt)
+
+    def compress(self):
+        """Between two runs, as /compress does it."""
+        before = self.agent.session_id
+        self.history, _ = self.agent._compress_context(self.history, "", approx_tokens=1_900_000, force=True)
+        if self.agent.session_id != before:
+            self.agent._flush_messages_to_session_db(self.history, None)
 
 
 def open_database(path):
@@ -42,10 +50,10 @@ def open_database(path):
     return SessionDB(path)
 
 
-def compress_twice(stage, database, session_id, in_place):
+def compress_twice(stage, database, session_id, in_place, resumes=False):
     settings = {"enabled": True, "in_place": in_place, "protect_last_n": 2, "protect_first_n": 1}
     stage.home.configure(compression=settings)
-    chat = Chat(stage, database, session_id)
+    chat = Chat(stage, database, session_id, resumes)
     chat.agent.context_compressor.tail_token_budget = 1000
 
     def long(n, **more):
@@ -55,10 +63,7 @@ def compress_twice(stage, database, session_id, in_place):
     chat.say("go on", DONE)
     chat.say("read it all", long(2), long(3), long(4, usage=TOO_MANY), long(5), DONE)
     chat.say("go on", long(6), long(7), DONE)
-    # Between two runs, as /compress does it.
-    chat.history, _ = chat.agent._compress_context(chat.history, "", approx_tokens=1_900_000, force=True)
-    if RELEASE < (0, 18):
-        chat.agent._flush_messages_to_session_db(chat.history)
+    chat.compress()
     chat.say("go on", DONE)
     stage.home.configure()
 
@@ -84,7 +89,8 @@ def past(own_home, model, tmp_path_factory):
         chat.say(
             "write a lot", reply(text="It was ", finish="length", finish_reason="length"), reply(text="long.")
         )
-        chat.say("loop", *(reply(call("probe", n=n)) for n in range(4)))
+        summary = reply(text="I went round four times and got nowhere.")  # 0.22 adds to a shorter one
+        chat.say("loop", *(reply(call("probe", n=n)) for n in range(4)), summary)
         chat.say("thanks", DONE)
 
         job = Chat(stage, database, "cron_ab12_20260101_030000", platform="cron")

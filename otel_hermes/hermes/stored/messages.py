@@ -1,17 +1,20 @@
 """A session's messages, each once.
 
 Compression stores what it keeps a second time, around its summary, in the same session or in a new one.
-A branch begins with a copy of its parent. Before 0.22 nothing marks such a copy: it can have a new time
-and altered text. But copies are written in one go, and end as the history before them ends.
+A branch begins with a copy of its parent. Before 0.22 nothing marks such a copy: it can have altered text,
+and has a new time unless its original was read back from the database.
+But copies are written in one go, and end as the history before them ends.
 """
 
 from __future__ import annotations
 
 import bisect
 import json
+import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -75,20 +78,25 @@ def originals(session: Session, rows: Sequence[Row], before: Sequence[Message]) 
     messages, history = _messages(session, rows), list(before)
     marks = {mark for each in history for mark in each.marks}
     gists = {each.gist for each in history}
-    summary_times = sorted(each.time for each in messages if wording.is_summary(each.text))
+    newest = list(accumulate((each.time for each in messages), max, initial=session.started_at))
+    # A summary that is joined to a copy can bear that message's old time.
+    summary_times = [
+        each.time
+        for index, each in enumerate(messages)
+        if wording.is_summary(each.text) and each.time >= newest[index]
+    ]
     copies_end = active_rows = rows_since_copying = 0
-    was_beside_summary = was_copy = False
+    was_copy = False
     for index, message in enumerate(messages):
-        is_beside_summary = _is_near(message.time, summary_times)
-        opens_child = index == 0 and (message.gist in gists or wording.is_summary(message.text))
-        if index >= copies_end and (opens_child or (is_beside_summary and not was_beside_summary)):
-            together = _written_together(messages, index, _ONE_BY_ONE_S if opens_child else _IN_BULK_S, gists)
-            copies_end = index + _count_copies(together, history, gists)
-        is_copy = (
-            index < copies_end
-            or not marks.isdisjoint(message.marks)
-            or wording.is_from_compression(message.text)
-        )
+        is_copy = not marks.isdisjoint(message.marks) or wording.is_from_compression(message.text)
+        if index == 0 and (is_copy or message.gist in gists):  # of a branch or a new session
+            together = _written_together(messages, 0, newest[0], _ONE_BY_ONE_S, gists)
+            copies_end = _count_copies(together, history, gists)
+        elif not was_copy and (is_copy or _is_near(message.time, summary_times)):
+            together = _written_together(messages, index, newest[index], _IN_BULK_S, gists)
+            if any(wording.is_summary(each.text) for each in together):
+                copies_end = index + _count_copies(together, history, gists)
+        is_copy = is_copy or index < copies_end
         if is_copy and not was_copy:
             rows_since_copying = 0
         if not is_copy:
@@ -98,7 +106,7 @@ def originals(session: Session, rows: Sequence[Row], before: Sequence[Message]) 
             gists.add(message.gist)
         rows_since_copying += message.size
         active_rows += message.size * (message.row.active != 0)
-        was_beside_summary, was_copy = is_beside_summary, is_copy
+        was_copy = is_copy
     return history[len(before) :]
 
 
@@ -107,16 +115,20 @@ def _is_near(time: float, times: list[float]) -> bool:
 
 
 def _written_together(
-    messages: list[Message], start: int, pause_s: float, gists: set[Hashable]
+    messages: list[Message], start: int, since: float, pause_s: float, gists: set[Hashable]
 ) -> list[Message]:
-    """From `start` to the first pause, or to the first response that is new."""
-    latest = max(messages[start].time, messages[start].session.started_at)
+    """From `start` to the first pause, or to the first response that is new.
+
+    A time up to `since` is an original's, and says nothing of when its copy was written.
+    """
+    latest = math.inf
     for end in range(start, len(messages)):
         each = messages[end]
         is_new = each.row.role == "assistant" and each.gist not in gists and not wording.is_summary(each.text)
         if is_new or each.time > latest + pause_s:
             return messages[start:end]
-        latest = max(latest, each.time, *(call.answered_at or 0.0 for call in each.calls))
+        if each.time > since:
+            latest = max([each.time, *(call.answered_at or 0.0 for call in each.calls)])
     return messages[start:]
 
 
