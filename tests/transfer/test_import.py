@@ -1,113 +1,19 @@
 """Real Hermes writes a database while the plugin records. What is imported must agree with that record."""
 
-import json
 import shutil
 import sqlite3
 import stat
 import threading
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
-from support.homes import RELEASE, read_lines
-from support.servers import DONE, INPUT, OUTPUT, call, reply, wait_for
-from support.stage import Stage
+from support.homes import read_lines
+from support.servers import DONE, INPUT, OUTPUT, call, reply
+from support.stored_chats import SECRET, TOO_MANY, Chat, compress_twice, open_database
 
 from otel_hermes import HermesInstrumentor
 
 pytestmark = pytest.mark.slow
-SECRET = "ghp_" + "a1B2" * 9
-CRON_PREAMBLE = "[IMPORTANT: You are running as a scheduled cron job. Be brief.]\n\n"
-TOO_MANY = {"prompt_tokens": 1_900_000, "completion_tokens": 5, "total_tokens": 1_900_005}
-
-
-class Chat:
-    """One session, as a front end drives it. One that `resumes` reads its history from the database."""
-
-    def __init__(self, stage, database, session_id, resumes=False, **options):
-        self.model, self.database, self.resumes, self.history = stage.model, database, resumes, None
-        self.agent = stage.agent(session_db=database, session_id=session_id, **options)
-
-    def say(self, prompt, *replies):
-        if self.resumes:
-            self.history = self.database.get_messages_as_conversation(self.agent.session_id)
-        self.model.script(*replies, prompt=prompt)
-        self.history = self.agent.run_conversation(prompt, conversation_history=self.history)["messages"]
-        self.model.scripts.pop(prompt)
-
-    def compress(self):
-        """Between two runs, as /compress does it."""
-        before = self.agent.session_id
-        self.history, _ = self.agent._compress_context(self.history, "", approx_tokens=1_900_000, force=True)
-        if self.agent.session_id != before:
-            self.agent._flush_messages_to_session_db(self.history, None)
-
-
-def open_database(path):
-    import run_agent  # noqa: F401
-    from hermes_state import SessionDB
-
-    return SessionDB(path)
-
-
-def compress_twice(stage, database, session_id, in_place, resumes=False):
-    settings = {"enabled": True, "in_place": in_place, "protect_last_n": 2, "protect_first_n": 1}
-    stage.home.configure(compression=settings)
-    chat = Chat(stage, database, session_id, resumes)
-    chat.agent.context_compressor.tail_token_budget = 1000
-
-    def long(n, **more):
-        return reply(call("probe", say=f"{n} ", times=2000), **more)
-
-    chat.say("go on", long(1), DONE)
-    chat.say("go on", DONE)
-    chat.say("read it all", long(2), long(3), long(4, usage=TOO_MANY), long(5), DONE)
-    chat.say("go on", long(6), long(7), DONE)
-    chat.compress()
-    chat.say("go on", DONE)
-    stage.home.configure()
-
-
-@pytest.fixture(scope="module")
-def past(own_home, model, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("past")
-    stage = Stage(own_home, model, None, folder / "recorded")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OTEL_HERMES_LOG", str(stage.log))
-        patch.chdir(own_home.work)
-        HermesInstrumentor().instrument()
-        database = open_database(folder / "state.db")
-
-        chat = Chat(stage, database, "chat", platform="telegram", user_id="47", max_iterations=4)
-        first = reply(call("terminal", command="exit 2"), call("probe", say=SECRET), text="Let me see.")
-        chat.say("look", first, reply(call("nope")), reply(text="It is broken."))
-        goals = [
-            model.script(reply(call("probe")), reply(text=f"part {n}"), prompt=f"job {n}") for n in (1, 2)
-        ]
-        chat.say("share it out", *(reply(call("delegate_task", goal=goal)) for goal in goals), DONE)
-        wait_for(lambda: len(stage.requests("run_end")) == 4)
-        chat.say(
-            "write a lot", reply(text="It was ", finish="length", finish_reason="length"), reply(text="long.")
-        )
-        summary = reply(text="I went round four times and got nowhere.")  # 0.22 adds to a shorter one
-        chat.say("loop", *(reply(call("probe", n=n)) for n in range(4)), summary)
-        chat.say("thanks", DONE)
-
-        job = Chat(stage, database, "cron_ab12_20260101_030000", platform="cron")
-        job.say(f"{CRON_PREAMBLE}report", reply(call("probe")), {"status": 401}, {"status": 401})
-        database.set_session_title("cron_ab12_20260101_030000", "Nightly · Jan 01 03:00")
-        database.end_session("cron_ab12_20260101_030000", "cron_complete")
-
-        compress_twice(stage, database, "in-place", True)
-        compress_twice(stage, database, "rotated", False)
-        database.close()
-        HermesInstrumentor().uninstrument()
-    return SimpleNamespace(database=folder / "state.db", recorded=stage.log)
-
-
-@pytest.fixture
-def rows(command):
-    return lambda *arguments: [json.loads(line) for line in command(*arguments, "--json").out.splitlines()]
 
 
 @pytest.fixture
@@ -160,6 +66,14 @@ def contents(folder):
 def test_imported_runs_are_those_that_were_recorded(past, imported):
     assert len([line for line in read_lines(past.recorded, "runs") if line["type"] == "compression"]) >= 4
     assert story(imported) == story(past.recorded)
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_resumed_sessions_copies_keep_old_times_and_are_still_left_out(stage, command, tmp_path, in_place):
+    with closing(open_database(tmp_path / "state.db")) as database:
+        compress_twice(stage, database, "resumed", in_place, resumes=True)
+    command("import", tmp_path, "--log", tmp_path / "imported")
+    assert len(stage.requests("compression")) == 2 and story(tmp_path / "imported") == story(stage.log)
 
 
 def test_results_are_the_originals_and_not_what_compression_left(past, imported):
