@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from otel_hermes.content import images, searching, secrets
 from otel_hermes.content.names import Secrecy, secrecy
-from otel_hermes.content.rules import MARK, Found, Rule
+from otel_hermes.content.rules import MARK, Found, Rule, passed
 from otel_hermes.content.searching import Search, SharedSearch
 from otel_hermes.content.values import is_path
 
@@ -40,6 +40,8 @@ _ABOUT_A_SECRET = (
     *("_LIMIT", "_TTL", "HERMES_SESSION_KEY", "PUBLIC_KEY"),
 )
 _HEAD_BYTES = 64
+#: What Hermes puts where it has cut a result or a file, and how much of a secret before it is known again.
+_HERMES_CUT, _SHORTEST_STUMP = r"\n\.\.\.\n|\n\n\[\.*[Tt]runcated|(?:\n\n|\\n\\n)\.\.\. \[OUTPUT TRUNCATED", 8
 _MOST_PASSES = 8
 _redactors: weakref.WeakSet[Redactor] = weakref.WeakSet()
 
@@ -128,10 +130,25 @@ def _redactor(values: frozenset[str]) -> Redactor:
         lengths = (_shared_length(each, match.string, start) for each in spellings if each.startswith(head))
         yield Found(start, start + max(lengths))
 
+    def locate_stump(_: str, match: Any) -> Iterator[Found]:
+        end = match.start()
+        before = match.string[max(0, end - _HEAD_BYTES) : end]
+        for each in spellings:
+            if each[:_SHORTEST_STUMP] in before:
+                lengths = range(len(before), _SHORTEST_STUMP - 1, -1)
+                yield from (Found(end - n, end) for n in lengths if each.startswith(before[-n:]))
+        yield passed(match.end())
+
     # Only the head of each goes into the pattern, which a whole private key would burst.
     heads = sorted({each[:_HEAD_BYTES] for each in spellings}, key=len, reverse=True)
     pattern = "|".join("".join(f"\\x{byte:02x}" for byte in head) for head in heads)
-    return Redactor([*secrets.RULES, Rule("value of a secret variable", pattern, locate)])
+    return Redactor(
+        [
+            *secrets.RULES,
+            Rule("value of a secret variable", pattern, locate),
+            Rule("what a cut left of such a value", _HERMES_CUT, locate_stump),
+        ]
+    )
 
 
 def _shared_length(secret: bytes, text: bytes, start: int) -> int:

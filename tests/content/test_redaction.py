@@ -146,6 +146,23 @@ def test_a_short_value_is_a_secret_only_under_a_telling_name():
     assert cleaned == {"password": "[REDACTED]", "api_key": "[REDACTED]", "token": "if"}
 
 
+@pytest.mark.parametrize(
+    "cut",
+    [
+        "\n...\n</persisted-output>",
+        "\n\n[Truncated: tool",
+        "\n\n[...truncated SOUL.md",
+        "\\n\\n... [OUTPUT TRUNCATED",
+    ],
+)
+def test_what_hermes_cut_leaves_of_a_variables_value(cut):
+    value = "".join(f"Wq{n}K" for n in range(20))
+    cleaner = Cleaner(redactor_for({"SHOP_API_KEY": value}), 1000)
+    for length in range(8, len(value) + 1):
+        assert cleaner.field("", f"é {value[:length]}{cut}") == f"é {MARK}{cut}"
+    assert cleaner.field("", other := f"{value[:12]} is another{cut}") == other
+
+
 def test_a_variable_that_holds_a_path_is_no_secret():
     redactor = redactor_for({"GOOGLE_APPLICATION_CREDENTIALS": "/etc/shop/a.json", "PWD": "/shopping"})
     text = "cp /etc/shop/a.json /shopping"
