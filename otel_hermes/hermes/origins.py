@@ -85,9 +85,13 @@ def _job_id(start: RunStart) -> str | None:
 def _add_stored_job(start: RunStart, job_id: str) -> None:
     """From Hermes' store, since a job can begin before plugins are loaded, or in a copy of the scheduler."""
     job = imports.load("cron.jobs").get_job(job_id) or {}
-    name, own_prompt = job.get("name"), str(job.get("prompt") or "").strip()
-    if own_prompt and own_prompt in (start.prompt or ""):  # else it was edited since the job began
+    name, prompt = str(job.get("name") or ""), str(job.get("prompt") or "")
+    if (own_prompt := prompt.strip()) and own_prompt in (
+        start.prompt or ""
+    ):  # else it was edited since the job began
         start.own_prompt = own_prompt
     # The head of a prompt is content, and may end in the middle of a secret. A name is neither.
-    if name and name != own_prompt[:_DEFAULT_NAME_LENGTH].strip():
-        start.origin.job_name = str(name)
+    # Once the prompt is edited, only the length tells: that of the cut, or one less for a space.
+    is_cut = len(name) in (_DEFAULT_NAME_LENGTH, _DEFAULT_NAME_LENGTH - 1)
+    if name and not is_cut and name != prompt[:_DEFAULT_NAME_LENGTH].strip():
+        start.origin.job_name = name

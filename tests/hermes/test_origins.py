@@ -108,6 +108,20 @@ def test_a_job_that_cannot_be_looked_up_keeps_its_id_and_prompt(stage, monkeypat
     assert prompts.unwrap(prompt, is_scheduled=False).own_prompt is None  # or a chat's user could hide words
 
 
+@pytest.mark.parametrize("edit", [{}, {"prompt": "Sweep."}])
+@pytest.mark.parametrize(
+    "prompt", ["Tell the doctor that the result is late, as the lab is shut.", "word " * 20]
+)
+def test_a_name_that_hermes_made_of_the_prompt_is_left_out(stage, request, prompt, edit):
+    from cron import jobs
+
+    job = jobs.create_job(prompt if edit else f"\n    {prompt}", "1h")
+    request.addfinalizer(lambda: jobs.remove_job(job["id"]))
+    assert jobs.update_job(job["id"], edit)["name"] in prompt
+    stage.run(platform="cron", session_id=f"cron_{job['id']}_20260101_030000")
+    assert starts(stage)[0]["origin"] == {"job_id": job["id"]}
+
+
 def test_a_bundle_names_its_skills(stage, request):
     from agent import skill_bundles
 
