@@ -17,7 +17,7 @@ from otel_hermes import records
 from otel_hermes.base import guard
 from otel_hermes.base.version import __version__
 from otel_hermes.config import environment, tags
-from otel_hermes.hermes import imports, origins, profiles, reporting, requests, state, text
+from otel_hermes.hermes import compression, imports, origins, profiles, reporting, requests, state, text
 from otel_hermes.hermes.acp.timing import RunTiming
 from otel_hermes.hermes.patching import After, argument
 from otel_hermes.hermes.state import BATCH, CALL, RUN, RunContext
@@ -81,6 +81,8 @@ def run(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> After:
     with guard.Guard("finding who asked"):
         origins.describe(start, agent, parent_start, current.variables)
     context = RunContext(agent, Run(start, current, destination, caller, parent))
+    with guard.Guard("logging an earlier compression"):
+        compression.log_waiting(context.run)
     if start.kind == "user" and start.platform == "acp" and (session := argument(args, kwargs, 3, "task_id")):
         with guard.Guard("ACP timing"):
             prompt = kwargs.get("persist_user_message") or argument(args, kwargs, 0, "user_message")

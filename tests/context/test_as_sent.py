@@ -97,6 +97,21 @@ def test_through_spill_steering_undo_and_compression(stage, command, api_mode):
     assert stored.count(b"kept whole " * 50) == 1, "in its call's line alone"
 
 
+def test_a_compression_before_the_sessions_first_run(stage, command):
+    stage.home.configure(compression=COMPRESSION)
+    agent = stage.agent()
+    agent.context_compressor.tail_token_budget = 500
+    history = [
+        {"role": role, "content": f"{n} words " * 600} for n in range(8) for role in ("user", "assistant")
+    ]
+    shorter, _ = agent._compress_context(history, "")
+    stage.run()
+    run_id = stage.run(agent=stage.agent(session_id=agent.session_id), history=shorter)["metadata"].run_id
+    (line,) = stage.requests("compression")
+    assert (line["run_id"], line["messages_before"], line["messages_after"]) == (run_id, 16, len(shorter))
+    assert f"16 to {len(shorter)} messages" in command("show", "last").out
+
+
 def test_the_next_process_stores_nothing_again(home, model, command):
     model.requests.clear()
     script = """
