@@ -34,6 +34,14 @@ class _CallKeys(Struct, gc=False):
     meta: _CallMeta | None = None
 
 
+class _AttemptKeys(Struct, gc=False):
+    run_id: str
+    started_at: float
+    turn: int | None = None
+    first_chunk_ms: float | None = None
+    error_type: str | None = None
+
+
 class StoredContext:
     def __init__(self, files: DayFiles) -> None:
         self._files = files
@@ -65,16 +73,21 @@ class StoredContext:
         lines = _requests_at(self._by_session.get(session_id, ()))
         return [line for line in lines if line.session_id == session_id]
 
+    def was_refused(self, line: SentContext) -> bool:
+        """Whether the attempt failed with no sign of an answer."""
+        return (line.run_id, line.started_at) in self._refused
+
     def message_ids_backward(self, line: SentContext) -> Iterator[str]:
         """From the last message to the first, or to one whose id no line holds any more."""
         wanted, passed = line.start + len(line.messages), set()
         holder: SentContext | None = line
-        while holder and holder.id not in passed and wanted <= holder.start + len(holder.messages):
+        while holder and wanted <= holder.start + len(holder.messages):
             passed.add(holder.id)
             if holder.start < wanted:
                 yield from reversed(holder.messages[: wanted - holder.start])
                 wanted = holder.start
-            earlier = (self._find(self._requests, each) for each in reversed(holder.after) if wanted)
+            named = [each for each in reversed(holder.after) if wanted and each not in passed]
+            earlier = (self._find(self._requests, each) for each in named)
             holder = next((each for each in earlier if isinstance(each, SentContext)), None)
 
     def standing_alone(self, line: SentContext, kept_lines: Container[str] = ()) -> SentContext:
@@ -123,6 +136,15 @@ class StoredContext:
             if isinstance(call, LoggedCall) and (call.meta.get("run_id"), call.meta.get("seq")) == key:
                 return call.result if isinstance(call.result, str) else None
         return None
+
+    @functools.cached_property
+    def _refused(self) -> set[tuple[str, float]]:
+        return {
+            (keys.run_id, keys.started_at)
+            for path in self._files.runs
+            for keys, _ in PlacedLines(path).scan(_AttemptKeys, b'"first_chunk_ms"')
+            if keys.error_type and keys.turn is None and keys.first_chunk_ms is None
+        }
 
     @functools.cached_property
     def _calls(self) -> dict[str, dict[int, Place]]:

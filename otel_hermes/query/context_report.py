@@ -72,7 +72,7 @@ def report(source: Source, run: LoggedRun, turn: int | None) -> ContextReport:
     if (sent := (attempt := turns[turn]).sent) is None:
         raise UsageError(f"the context line of turn {turn} of run {run.run_id} is damaged or missing")
     usage = attempt.request.usage if attempt.request else Usage()
-    is_scaled = bool(usage.input_tokens) and not sent.missing
+    is_scaled = bool(usage.input_tokens) and not sent.missing and not sent.content.truncated
     found = ContextReport(
         run_id=run.run_id,
         turn=turn,

@@ -28,10 +28,12 @@ class Match(NamedTuple):
         start, end = max(0, self.start - _SHOWN_AROUND), self.end + _SHOWN_AROUND
         return "…" * bool(start) + self.text[start:end] + "…" * (end < len(self.text))
 
-    def within_line(self, around: int) -> str:
-        """With so many of its line's characters on each side."""
+    def in_place(self, around: int) -> list[str]:
+        """With so many of its line's characters before it, and with so many after it. A cut may spare one."""
         before = self.text[max(0, self.start - around) : self.start].rpartition("\n")[2]
-        return before + self.found + self.text[self.end : self.end + around].partition("\n")[0]
+        after = self.text[self.end : self.end + around].partition("\n")[0]
+        sides = (before + self.found, self.found + after)
+        return [each for each in sides if each.strip() != self.found.strip()] or [self.found]
 
 
 def first_match(call: LoggedCall, searched: str) -> Match | None:

@@ -37,7 +37,7 @@ class Seen:
         self._mentioning = functools.lru_cache(64)(_messages_mentioning)
 
     def result(self, call: LoggedCall) -> str | None:
-        """As the next request held it: empty if that held none, and None if it is not on record."""
+        """As the next request held it: empty if that held none or was refused, None if not on record."""
         if call.meta.get("parent_seq") is not None or not (results := self._results_after(call)):
             return None
         whole = call.result if isinstance(call.result, str) else ""
@@ -55,14 +55,18 @@ class Seen:
         is_nested, results = call.meta.get("parent_seq") is not None, self._results_after(call)
         if match.in_arguments and not is_nested:
             return True
-        # A nested call's result reaches the model only in what its script printed.
-        seen = [text for _, text in results.texts] if results and is_nested else [self.result(call)]
-        if any(text and _holds(text, match.found) for text in seen):
+        # The same word elsewhere, as in the warning that Hermes wraps around a result, is another text.
+        in_place = match.in_place(_AROUND)
+        if results and is_nested:  # it reaches the model only in what its script printed
+            seen, forms = list[str | None](text for _, text in results.texts), [match.found]
+        else:
+            seen = [result := self.result(call)]
+            forms = [match.found] if result and str(call.result) in result else in_place
+        if any(text and _holds(text, form) for text in seen for form in forms):
             return True
         if session_id := call.meta.get("session_id"):
-            in_place = match.within_line(_AROUND)
             for when, text in self._mentioning(stored, str(session_id), match.found):
-                if when >= time_of(call) and _holds(text, in_place):
+                if when >= time_of(call) and all(_holds(text, form) for form in in_place):
                     return True
         return False if results and results.is_whole and None not in seen else None
 
@@ -75,6 +79,8 @@ class Seen:
     def _latest_results(self, stored: StoredContext, run_id: str, turn: int) -> _Results | None:
         if (line := self._last_attempts(stored, run_id).get(turn)) is None:
             return None
+        if stored.was_refused(line):
+            return _Results([], True)
         texts: list[tuple[str, str]] = []
         is_whole = True
         for piece in map(stored.piece, stored.message_ids_backward(line)):
@@ -93,10 +99,14 @@ def _last_attempts(stored: StoredContext, run_id: str) -> dict[int, SentContext]
 
 
 def _messages_mentioning(stored: StoredContext, session_id: str, words: str) -> list[tuple[float, str]]:
-    """Each with the time when it was first sent."""
+    """Each with the time when a provider first took it."""
     first_sent: dict[str, float] = {}
-    for line in reversed(stored.of_session(session_id)):
-        first_sent |= dict.fromkeys(line.messages, line.started_at)
+    follows_refusal = False
+    for line in stored.of_session(session_id):
+        if not (is_refused := stored.was_refused(line)):
+            for piece_id in stored.message_ids_backward(line) if follows_refusal else line.messages:
+                first_sent.setdefault(piece_id, line.started_at)
+        follows_refusal = is_refused
     pieces = ((when, stored.piece(piece_id)) for piece_id, when in first_sent.items())
     texts = ((when, wire.text_of(piece.value)) for when, piece in pieces if piece)
     return [(when, text) for when, text in texts if _holds(text, words)]
