@@ -11,7 +11,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
-from itertools import compress, count, islice
+from itertools import compress, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +37,9 @@ class History(NamedTuple):
 
 
 NO_HISTORY = History(None, [], [], [], [])
+#: Often no earlier request is a whole beginning of this one: Hermes takes thinking and injected text out of
+#: the messages that it sent last time. So a line can also be found by every so many of its messages.
+_STEM_EVERY = 4
 
 
 class _Recent(NamedTuple):
@@ -71,11 +74,11 @@ class ContextFile:
                 line.system = self._id_of(sent.system, new, new.add_system)
                 line.tools = self._id_of(sent.tools, new, new.add_tools)
                 history = _continued(history, sent.messages, line.api_mode, new)
-                _name_messages(line, history, new.stored)
+                _name_messages(line, history, self._stored)
                 data = b"".join((*new.lines.values(), pieces.encode(line)))
                 if not (end := self._file.append(data)):
                     break
-                self._stored.note_appended(data, (*new.lines, line.id), end)
+                self._stored.note_appended(data, new.lines, line, end)
                 if self._stored.ids is new.stored:
                     break
         return history, len(data)
@@ -115,13 +118,22 @@ def _continued(old: History, messages: list[Any], api_mode: str | None, new: New
     return history
 
 
-def _name_messages(line: SentContext, history: History, stored: set[str]) -> None:
+def _name_messages(line: SentContext, history: History, stored: StoredIds) -> None:
     heads = history.heads
-    earlier = list(islice((n for n in range(len(heads) - 1, 0, -1) if heads[n - 1] in stored), 2))
-    line.id = heads[-1] if heads else ""
-    line.start = earlier[1] if len(earlier) == 2 else 0
-    line.after = [heads[n - 1] for n in earlier] if line.start else []
+    #: How many messages each earlier line is known to share with this one, the most first.
+    shared: dict[str, int] = {}
+    for length in range(len(heads), 0, -1):
+        if earlier := stored.line_with(heads[length - 1]):
+            shared.setdefault(earlier, length)
+            if len(shared) == 2:
+                break
+    line.after, line.start = (list(shared), min(shared.values())) if len(shared) == 2 else ([], 0)
     line.messages, line.boxed = history.ids[line.start :], history.boxed
+    new_stems = range(max(shared.values(), default=0) + 1, len(heads))
+    line.stems = [heads[length - 1] for length in new_stems if length % _STEM_EVERY == 0]
+    line.id = heads[-1] if heads else ""
+    if line.id in stored.ids:  # with one id for two lines, they could name each other in a circle
+        line.id = pieces.digest(f"{line.id} {line.run_id} {line.started_at}".encode())
 
 
 def _copy(value: Any) -> Any:

@@ -33,7 +33,7 @@ def digest(data: bytes) -> str:
 def encode(line: ContextLine) -> bytes:
     """Its content is redacted and bounded already."""
     keys = as_logged(line)
-    for name in ("results", "boxed"):
+    for name in ("results", "stems", "boxed"):
         if keys.get(name) == []:
             del keys[name]
     return _encode(keys) + b"\n"

@@ -31,11 +31,11 @@ class SentContext(Line, kw_only=True):
     """One attempt's input, by the ids of its pieces. It is written before the request is sent.
 
     Its messages before `start` are those of an earlier line. It names two such lines and repeats what
-    the nearer one added, so that the loss of one line costs no other request.
+    only one of them has, so that the loss of one line costs no other request.
     """
 
     type: Annotated[str | None, OURS] = "context"
-    #: A digest of all its messages' ids.
+    #: A digest of all its messages' ids, unless an earlier line has that for its id.
     id: Annotated[str, OURS] = ""
     run_id: Annotated[str, OURS]
     session_id: Annotated[str | None, LOOKUP_KEY] = None
@@ -49,5 +49,7 @@ class SentContext(Line, kw_only=True):
     after: Annotated[list[str], OURS] = field(default_factory=list)
     start: int = 0
     messages: Annotated[list[str], OURS] = field(default_factory=list)
+    #: Digests of some beginnings of its messages, by which a request that shares no more than that finds it.
+    stems: Annotated[list[str], OURS] = field(default_factory=list)
     #: The messages whose text was sent as a list of one block, so that it could bear a cache mark.
     boxed: Annotated[list[int], OURS] = field(default_factory=list)

@@ -1,11 +1,13 @@
 """How the log grows with a session, beside the distinct content of its requests."""
 
 import json
+import time
 
 from support.homes import Home, shortcuts
 from support.servers import Model, call, reply
 
 from bench import judge
+from otel_hermes.log.stored_ids import StoredIds
 
 TURNS = 200
 SCRIPT = """
@@ -50,3 +52,9 @@ def main(scratch):
             judge("  times the bytes of a tenth of the turns", logged[-1] / logged[TURNS // 10 - 1], 10)
             late, early = logged[-1] - logged[-21], logged[39] - logged[19]
             judge("  a late turn, times the bytes of an early one", late / early, 1.05)
+    (path,) = home.log.glob("context-*")
+    path.write_bytes(path.read_bytes() * 50)
+    began = time.process_time()
+    StoredIds(str(path)).catch_up()
+    rate = (time.process_time() - began) * 1e9 / path.stat().st_size
+    print(f"a new process learns what is stored in {rate:.0f} ms a MB")

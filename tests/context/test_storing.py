@@ -178,7 +178,18 @@ def test_a_saved_run_stands_alone(recorder, talk, tmp_path):
     assert talk.is_whole(second, log=saved) and saved.read_text().count(long("plums")) == 1
 
 
-STEPS = ["ask", "undo", "edit", "fork", "new agent", "new prompt", "prune"]
+@pytest.mark.parametrize("back", [1, 3, 12])
+def test_lines_stay_short_when_the_latest_messages_change_each_time(recorder, back):
+    talk = Conversation(recorder, "one")
+    for number in range(40):
+        talk.ask(f"question {number}", "result")
+        talk.messages[-min(back + 1, len(talk.messages))]["content"] += " (less its thinking)"
+        talk.history = Conversation(recorder, "").history
+    lines = [line for line in recorder.lines("context") if line["type"] == "context"]
+    assert max(len(line["messages"]) for line in lines[20:]) <= back + 12 and talk.is_whole()
+
+
+STEPS = ["ask", "retry", "undo", "edit", "fork", "new agent", "new prompt", "prune"]
 
 
 @settings(max_examples=40)
@@ -195,6 +206,10 @@ def test_whatever_happens_every_request_that_stays_is_whole(steps):
                 talk.messages[size % len(talk.messages)]["content"] += "!"
             elif step == "fork":
                 talk.messages = json.loads(json.dumps(talks[size % 3].messages))
+            elif step == "retry":
+                talk.begin("again")
+                talk.request()
+                talk.finish()
             elif step == "new agent":
                 talk.history = Conversation(recorder, "").history
             elif step == "new prompt":
@@ -205,6 +220,12 @@ def test_whatever_happens_every_request_that_stays_is_whole(steps):
                 continue
             talk.ask("the same", *map(long, "xyz"[:size]))
         assert all(talk.is_whole() for talk in talks)
+        for path in recorder.log.glob("context-*"):
+            lines = path.read_text().splitlines(keepends=True)
+            torn = [line for line in lines if '"type":"context"' in line][len(steps) // 2 :][:1]
+            path.write_text("".join(line for line in lines if line not in torn))
+            found = [sent for talk in talks for run_id in talk.sent for sent in talk.read_back(run_id)]
+            assert not any(sent.missing for sent in found)
 
 
 def test_the_first_release_of_the_format_opens_whole(command, tmp_path):
