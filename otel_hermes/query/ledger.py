@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from operator import attrgetter
 from typing import Any
+
+from msgspec.structs import astuple
 
 from otel_hermes.model.kinds import RunLine
 from otel_hermes.model.requests import AuxiliaryRequest, Request
 from otel_hermes.model.runs import RunEnd, RunStart, Totals
-from otel_hermes.model.usage import Spending, Usage
-
-_figures = attrgetter(
-    "error_type",
-    *(f"usage.{name}" if name in Usage.__struct_fields__ else name for name in Spending.__struct_fields__),
-)
+from otel_hermes.model.usage import Spending
 
 
 class Entry(Spending, kw_only=True):
@@ -45,7 +41,8 @@ class Ledger:
                     if type(line) is AuxiliaryRequest
                     else (model, None, True)
                 )
-                self._requests[key].append(_figures(line))
+                costs = line.estimated_cost_usd, line.billed_cost_usd
+                self._requests[key].append(astuple(line.usage) + costs + (line.error_type,))
         elif isinstance(line, RunStart):
             self.is_replay = line.kind == "replay"
         elif isinstance(line, RunEnd):
@@ -54,9 +51,12 @@ class Ledger:
     def entries(self) -> list[Entry]:
         entries, for_answer = [], []
         for (model, task, is_for_answer), requests in self._requests.items():
-            errors, *columns = zip(*requests, strict=True)
-            sums = dict(zip(Spending.__struct_fields__, map(_sum, columns), strict=True))
-            entry = Entry(model=model, task=task, requests=len(errors), errors=sum(map(bool, errors)), **sums)
+            *columns, errors = zip(*requests, strict=True)
+            entry = Entry(model=model, task=task, requests=len(errors), errors=sum(map(bool, errors)))
+            unknown = (None,) * len(requests)
+            for name, column in zip(Spending.__struct_fields__, columns, strict=True):
+                if column != unknown:
+                    setattr(entry, name, sum(filter(None, column)))
             entries.append(entry)
             if is_for_answer:
                 for_answer.append(entry)
@@ -65,18 +65,19 @@ class Ledger:
         return entries
 
 
-def _sum(column: tuple[Any, ...]) -> Any:
-    return None if column.count(None) == len(column) else sum(filter(None, column))
-
-
 def _what_no_request_holds(totals: Totals, for_answer: list[Entry], is_all: bool) -> list[Entry]:
-    spenders = " + ".join(dict.fromkeys(str(each.model) for each in for_answer if each.total_tokens))
-    is_priced = any(each.estimated_cost_usd is not None for each in for_answer)
-    cost = None if is_priced else totals.estimated_cost_usd
-    rest = Entry(model=spenders or totals.model or "unknown", estimated_cost_usd=cost)
-    if not spenders and (totals.total_tokens or is_all):
-        # A Codex app-server run has no requests on record, and an imported one none with usage.
-        rest.add(totals, None, totals.billed_cost_usd)
-        return [rest]
+    spenders, cost = {}, totals.estimated_cost_usd
+    for each in for_answer:
+        if each.total_tokens:
+            spenders[str(each.model)] = True
+        if each.estimated_cost_usd is not None:
+            cost = None
+    # A Codex app-server run has no requests on record, and an imported one none with usage.
+    lacks_tokens = not spenders and (totals.total_tokens or is_all)
     # Logs of 0.1.0 have a cost for the whole run only, which cannot be split between models.
-    return [] if cost is None else [rest]
+    if cost is None and not lacks_tokens:
+        return []
+    rest = Entry(model=" + ".join(spenders) or totals.model or "unknown", estimated_cost_usd=cost)
+    if lacks_tokens:
+        rest.add(totals, None, totals.billed_cost_usd)
+    return [rest]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ from itertools import chain, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
-from otel_hermes.log import reading
+from otel_hermes.log import parsing, reading
 from otel_hermes.log.parsing import MAX_LINE_BYTES
 from otel_hermes.log.source import DayFiles, Numbering
 from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
@@ -71,7 +72,7 @@ class _Run:
 
     def __init__(self, number: int, first: RunLine | LoggedCall, place: int, length: int) -> None:
         self.number = number
-        self.places = array("q")
+        self.places: list[int] = []
         self.ledger = Ledger()
         self.moves: list[str] = []
         self._start_at: tuple[int, int] = place, length
@@ -81,7 +82,7 @@ class _Run:
         self._totals = Totals()
 
     def add(self, line: RunLine, place: int, length: int) -> None:
-        self.places.extend((place, length))
+        self.places += place, length
         self.ledger.add(line)
         if type(line) is ModelRequest:
             return
@@ -108,7 +109,7 @@ class _Run:
             *(start.history_length, start.trace_id, start.platform),
             *(origin.user_id, origin.user_name, origin.job_id, origin.job_name),
             *(json.dumps(start.tags) if start.tags else None, start.model, totals.model),
-            *(*self._start_at, *self._end_at, self.places.tobytes()),
+            *(*self._start_at, *self._end_at, array("q", self.places).tobytes()),
         )
 
 
@@ -150,8 +151,9 @@ class Builder:
         self._day.rows("COMMIT")
 
     def _read(self, log: LogFile, mark: Mark, has_calls: bool, has_runs: bool) -> Mark:
-        # Summed before it is read: an edit meanwhile must make the sum wrong, not the rows.
-        checksum = log.checksum(mark.size, log.size, mark.checksum)
+        # A packed file is summed before it is read: an edit meanwhile must spoil the sum, not the rows.
+        checksum = mark.checksum if log.is_plain else log.checksum(0, log.size)
+        records_in = parse if has_runs else parsing.parse
         self._numbering, self._has_numbered = Numbering(log.path), False
         next_place, number, any_read = place_of(mark.number, mark.size), mark.lines, mark.any_read
         is_whole, is_in_long_line = True, False
@@ -165,7 +167,7 @@ class Builder:
                     is_in_long_line = not line.endswith(b"\n")
                     continue
                 number += 1
-                records, problem = parse(line)
+                records, problem = records_in(line)
                 if problem:
                     self._insert("damaged", [(place, length, number)])
                 for record in records:
@@ -176,6 +178,8 @@ class Builder:
                     elif has_runs and type(record) in _RUN_LINES:
                         self._add_run_line(record, place, length)  # type: ignore[arg-type]
                     place += 1
+            if log.is_plain:
+                checksum = zlib.crc32(block, checksum)
             if len(self._calls) >= _BATCH_OF_CALLS * len(CALL_COLUMNS) or len(self._runs) >= _BATCH_OF_RUNS:
                 self._write_batch()
             self._progress(len(block) * log.size // log.content_size)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import stat
 import tempfile
 import time
@@ -25,15 +24,21 @@ _UNPACKED_IN_MEMORY = 32 << 20
 #: A file that changed less long ago can change again and keep its times. FAT counts in steps of 2 s.
 _SETTLED_AFTER_S = 3
 
-_TYPED = re.compile(rb'\{"v":1,"type":"(\w+)"')
-_DECODERS = {name.encode(): msgspec.json.Decoder(kind).decode for name, kind in TYPED_LINES.items()}
+#: How much of a line hints at its type.
+_HEAD = len('{"v":1,"type":"model')
+_DECODERS = {
+    f'{{"v":1,"type":"{name}"'.encode()[:_HEAD]: (name, msgspec.json.Decoder(kind).decode)
+    for name, kind in TYPED_LINES.items()
+}
 
 
 def parse(line: bytes) -> tuple[list[Line], parsing.Unreadable | None]:
     """What `parsing.parse` gives, but several times as fast for a run's line as we write it."""
-    if (typed := _TYPED.match(line)) and (decode := _DECODERS.get(typed[1])):
+    if hinted := _DECODERS.get(line[:_HEAD]):
+        name, decode = hinted
         try:
-            return [decode(line)], None
+            if (record := decode(line)).type == name:
+                return [record], None
         except (ValueError, RecursionError):
             pass
     return parsing.parse(line)

@@ -31,7 +31,8 @@ CREATE TABLE runs (
     start_place, start_length, end_place, end_length, places
 );
 CREATE TABLE spending (
-    run, number, is_replay, model, task, requests, errors, {", ".join(f"{name} REAL" for name in SPENT)},
+    run INTEGER, number, is_replay, model, task, requests, errors,
+    {", ".join(f"{name} REAL" for name in SPENT)},
     PRIMARY KEY (run, number)
 ) WITHOUT ROWID;
 -- Where compression gave a session a new id.
@@ -40,7 +41,8 @@ CREATE TABLE moves (old, new, PRIMARY KEY (old, new)) WITHOUT ROWID;
 CREATE TABLE names (id INTEGER PRIMARY KEY, kind, name, UNIQUE (kind, name));
 -- `tool`, `outcome` and `session` are numbers of names. `seq` is '' where the line has its own.
 -- NULL is avoided where it would be the rule, since Python is slow to bind it.
-CREATE TABLE calls (place INTEGER PRIMARY KEY, {", ".join(CALL_COLUMNS[1:])});
+-- Unless `run` has the type of `runs.id`, SQLite compares the two without the help of an index.
+CREATE TABLE calls (place INTEGER PRIMARY KEY, length, run INTEGER, {", ".join(CALL_COLUMNS[3:])});
 CREATE INDEX calls_by_run ON calls (run);
 -- The calls that were not replayed, a batch at a time. `durations` is a sorted array of doubles.
 CREATE TABLE tallies (tool, outcome, count, earliest, latest, durations);

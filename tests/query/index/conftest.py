@@ -1,7 +1,7 @@
 import pytest
 
 from otel_hermes.query import index
-from otel_hermes.query.index import building
+from otel_hermes.query.index.files import LogFile
 
 
 @pytest.fixture(autouse=True)
@@ -12,6 +12,12 @@ def small_days_are_indexed(monkeypatch):
 @pytest.fixture
 def parsed(monkeypatch):
     """The lines that were read to build an index."""
-    lines, parse = [], building.parse
-    monkeypatch.setattr(building, "parse", lambda line: lines.append(line) or parse(line))
+    lines, blocks = [], LogFile.blocks
+
+    def counted(log, offset):
+        for block in blocks(log, offset):
+            lines.extend(block.splitlines())
+            yield block
+
+    monkeypatch.setattr(LogFile, "blocks", counted)
     return lines

@@ -10,15 +10,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.fleet import DAY, NOON, add_run, called, rows
+from support.fleet import DAY, NOON, add_run, append, called, rows
 
 from otel_hermes import load_runs
 from otel_hermes.cli import selecting
 from otel_hermes.log import retention
 from otel_hermes.log.source import Source
-from otel_hermes.query import index
+from otel_hermes.query import index, sessions
 from otel_hermes.query.filters import RunFilter
-from otel_hermes.query.index import files, storage
+from otel_hermes.query.index import files, schema, storage
 from otel_hermes.query.stats import gather
 
 FIRST, SECOND = "index-2020-01-01.sqlite", "index-2020-01-02.sqlite"
@@ -239,3 +239,22 @@ def test_a_slow_first_build_shows_a_bar_on_a_terminal_only(log, command, monkeyp
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     printed = command("runs", "--json", "--log", log)
     assert "Reading the log" in printed.err and [row["run_id"] for row in rows(printed)] == ALL
+
+
+def test_a_runs_calls_are_found_without_going_through_all(tmp_path, monkeypatch):
+    """Counts SQLite's steps, on runs with no lines of their own, as `ToolCallLogger` writes them."""
+    steps, connect = [], schema.connect
+
+    def counting(uri):
+        (database := connect(uri)).set_progress_handler(lambda: steps.append(1), 100)
+        return database
+
+    def work(count):
+        calls = [called(run_id=str(n), seq=0, session_id="s") for n in range(count)]
+        append(log := tmp_path / str(count), NOON, calls)
+        steps.clear()
+        assert len(load_runs(log)) == len(sessions.load(Source(log), "s")) == count
+        return len(steps)
+
+    monkeypatch.setattr(schema, "connect", counting)
+    assert work(200) < 5 * work(50)
