@@ -9,13 +9,14 @@ from datetime import UTC, date, datetime
 import msgspec
 import pytest
 from support.fleet import DAY, NOON, add_run, append, called, rows, run_lines
+from support.homes import PROJECT
 from support.servers import DONE, call, reply
 
 import otel_hermes
 from otel_hermes import load_runs
 
 ADA = {"platform": "telegram", "origin": {"user_id": "4711", "user_name": "Ada"}}
-JOB = {"platform": "cron", "origin": {"job_id": "j1", "job_name": "Stock"}}
+JOB = {"platform": "cron", "origin": {"job_id": "j1", "job_name": "Stock"}, "prompt": "Check the shelves."}
 LONG_NAME = "mcp__company_internal_knowledge_base__search_documents_by_"
 
 
@@ -104,6 +105,22 @@ def test_load_runs_reads_the_profiles_log(log, tmp_path, monkeypatch):
     assert load_runs(failed=True)[0].origin == otel_hermes.Origin(job_id="j1", job_name="Stock")
 
 
+def test_the_manuals_examples(log, command, capsys, monkeypatch):
+    page = (PROJECT / "docs" / "questions.md").read_text()
+    monkeypatch.setenv("OTEL_HERMES_LOG", str(log))
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setattr(time, "time", lambda: NOON + 2 * DAY)
+    examples = re.findall(r"^otel-hermes ([^#]+)", page, re.M)
+    assert [bool(command(*words.split()).out) for words in examples] == [True] * 7
+    shown = re.findall(r"^\$ otel-hermes (.*)\n([^`]+)", page, re.M)
+    assert len(shown) == 2
+    for words, printed in shown:
+        assert re.sub(r" +\n", "\n", command(*words.split()).out) == printed
+    exec(re.findall(r"^```python\n([^`]+)", page, re.M)[0], {})
+    assert capsys.readouterr().out == "job-bad Stock HTTP 401: key\n"
+    assert all(f"`{name}`" in page for name in otel_hermes.RunSummary.__struct_fields__)
+
+
 def test_every_type_that_is_returned_can_be_imported():
     public = {name: getattr(otel_hermes, name) for name in otel_hermes.__all__}
     pending, seen = list(public.values()), []
@@ -167,8 +184,8 @@ def test_days_are_local(ask, monkeypatch):
 def test_a_session_is_one_row_across_compressions_and_days(ask):
     assert columns(found := ask("sessions"), "session_ids", "runs", "failed", "total_tokens", "prompt") == [
         (["chat-1", "chat-2", "chat-3"], 3, 0, 305, "Grüße"),
-        (["cron_2"], 1, 1, None, "task job-bad"),
-        (["cron_1"], 1, 0, 900, "task job-ok"),
+        (["cron_2"], 1, 1, None, JOB["prompt"]),
+        (["cron_1"], 1, 0, 900, JOB["prompt"]),
     ]
     assert (found[0]["estimated_cost_usd"], found[0]["origin"]) == (1.3, ADA["origin"])
     assert ask("sessions --tag arm=b") == ask("sessions --session chat-2") == found[:1]
