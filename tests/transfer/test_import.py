@@ -76,6 +76,35 @@ def test_a_resumed_sessions_copies_keep_old_times_and_are_still_left_out(stage, 
     assert len(stage.requests("compression")) == 2 and story(tmp_path / "imported") == story(stage.log)
 
 
+def test_retry_branch_undo_and_compress_in_hermes_own_cli(home, model, command, tmp_path):
+    for n in range(1, 6):
+        steps = reply(call("probe", say=f"{n} ", times=500)), reply(text=f"answer {n}")
+        model.script(*steps * 2, prompt=f"say {n}")
+    home.configure(compression={"enabled": True, "protect_last_n": 2, "protect_first_n": 1})
+    home.python("""
+        from hermes_cli.plugins import discover_plugins
+        discover_plugins()
+        from cli import HermesCLI
+        front = HermesCLI(toolsets=["probe"])
+        front.chat("say 1")
+        front.chat(front.retry_last())
+        front.process_command("/branch")
+        front.chat("say 2")
+        front.chat("say 3")
+        front.undo_last()
+        front.chat("say 4")
+        front.agent.context_compressor.tail_token_budget = 100
+        front.process_command("/compress")
+        front.chat("say 5")
+    """)
+    assert "compression" in [line["type"] for line in home.lines("runs")]
+    command("import", home.path, "--log", tmp_path / "imported")
+    recorded = story(home.log)
+    assert story(tmp_path / "imported") == recorded and len(recorded) == 6
+    assert recorded[1]["session_id"] != recorded[2]["session_id"]
+    assert "already had 6 runs" in command("import", home.path, "--log", home.log).out
+
+
 def test_results_are_the_originals_and_not_what_compression_left(past, imported):
     def results(log):
         return {
