@@ -5,7 +5,7 @@ import shutil
 import socket
 from collections import Counter
 
-from support.homes import SUPPORT
+from support.homes import SUPPORT, read_lines
 from support.servers import DONE, call, free_port, reply, wait_for
 
 ADA = {"user_id": "+15550100", "user_name": "Ada", "chat_id": "dm-1", "chat_type": "dm"}
@@ -63,7 +63,7 @@ class Gateway:
         wait_for(lambda: json.dumps(answer) in self.outbox.read_text(), 90)
 
 
-def test_every_run_says_who_asked(home, model, collector):
+def test_every_run_says_who_asked(home, model, collector, command, tmp_path):
     (skill := home.path / "skills" / "tidy").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\nname: tidy\ndescription: Tidies up.\n---\nPut things back.\n")
     (home.path / "scripts").mkdir()
@@ -132,3 +132,12 @@ def test_every_run_says_who_asked(home, model, collector):
         span = spans[start["span_id"]]
         assert [span.get(name) for name in names.values()] == [start["origin"].get(key) for key in names]
         assert span["hermes.tag.site"] == "shop" and "user.name" not in span
+
+    assert "Nothing to import" in command("import", home.path, "--log", home.log).out
+    command("import", home.path, "--log", tmp_path / "imported")
+    starts = [line for line in read_lines(tmp_path / "imported", "runs") if line["type"] == "run_start"]
+    assert asked("Count the lamps.")[0] == job
+    # Hermes stores nothing of a subagent that outlives its cron job.
+    assert [start["origin"] for start in starts if start["kind"] == "subagent"] in ([job], [])
+    assert asked("Again.")[0]["user_id"] == ADA["user_id"]
+    assert "user_id" not in asked("Me too.")[0]  # the database knows only who began the session
