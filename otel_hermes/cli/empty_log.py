@@ -18,19 +18,18 @@ def nothing_logged(path: Path) -> str:
     else:
         advice = "The plugin is enabled: if a run of Hermes does not appear,"
     message = f"Nothing is logged in {path} yet. {advice} `otel-hermes doctor` says why."
-    if not path.is_file() and (count := _stored_sessions()):
+    if not path.is_file() and _has_stored_sessions():
         where = "" if path == home.log_folder() else f" --log {shlex.quote(str(path))}"
-        sessions = "1 earlier session" if count == 1 else f"{count:,} earlier sessions"
-        message += f" Hermes' database has {sessions}, which `otel-hermes import{where}` brings in."
+        message += f" Hermes' database has earlier sessions, which `otel-hermes import{where}` brings in."
     return message
 
 
-def _stored_sessions() -> int:
+def _has_stored_sessions() -> bool:
     from otel_hermes.hermes.stored import database
 
     with (
         contextlib.suppress(OSError, UsageError, Failure),
         database.reading(home.hermes_home() / database.FILE_NAME, wait_s=0.5) as stored,
     ):
-        return len(stored.sessions_with_messages())
-    return 0
+        return bool(stored.sessions_with_messages())
+    return False

@@ -36,7 +36,10 @@ def open_log(options: argparse.Namespace) -> Source | None:
 def require_log(options: argparse.Namespace) -> Source:
     if not options.log and not log_path(options).exists():
         raise UsageError(nothing_logged(log_path(options)))
-    return Source(log_path(options))
+    source = Source(log_path(options))
+    if source.path.is_dir() and not source.size():
+        raise UsageError(nothing_logged(source.path))
+    return source
 
 
 def say_none_found(source: Source, what: str) -> None:

@@ -64,7 +64,7 @@ def plugin_config() -> dict[str, Any]:
 
 
 def is_plugin_enabled() -> bool:
-    """Unlike `plugin_config`, this makes no files in Hermes' home. False where Hermes cannot tell."""
+    """Unlike `plugin_config`, this does not set up Hermes' home. False where Hermes cannot tell."""
     try:
         from hermes_cli.config import read_raw_config
 

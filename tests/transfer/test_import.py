@@ -293,5 +293,7 @@ def test_an_empty_log_suggests_an_import(past, home, command, monkeypatch):
     home.configure(plugins={"enabled": ["otel-hermes"], "disabled": ["otel-hermes"]})
     said = command("show", "last", status=2).err
     assert "plugins enable" in said and "`otel-hermes import`" in said
+    home.log.mkdir()  # as after a prune of everything
+    assert command("show", "last", status=2).err == said and command("runs").err in said
     command("import")
     assert "go on" in command("show", "last").out

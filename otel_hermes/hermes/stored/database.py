@@ -103,7 +103,8 @@ class Database:
     def _columns(self, table: str, kind: type[Struct]) -> str:
         present = {row["name"] for row in self._connection.execute(f"PRAGMA table_info({table})").fetchall()}
         if not present:
-            raise UsageError(f"{self._path} is not Hermes' database: it has no table `{table}`")
+            # Hermes makes such a file when it is used as a library.
+            raise UsageError(f"{self._path} holds no sessions of Hermes': it has no table `{table}`")
         fields = msgspec.structs.fields(kind)
         if missing := [field.name for field in fields if field.required and field.name not in present]:
             raise UsageError(
