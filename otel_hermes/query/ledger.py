@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from otel_hermes.model.kinds import RunLine
-from otel_hermes.model.requests import AuxiliaryRequest, Request
+from otel_hermes.model.requests import AuxiliaryRequest, ModelRequest
 from otel_hermes.model.runs import RunEnd, RunStart, Totals
 from otel_hermes.model.usage import Spending
 
@@ -32,7 +32,7 @@ class Ledger:
         self._totals: Totals | None = None
 
     def add(self, line: RunLine) -> None:
-        if isinstance(line, Request):
+        if type(line) is ModelRequest or type(line) is AuxiliaryRequest:
             used_tokens = line.usage.total_tokens
             if used_tokens or not self.is_replay:  # an offline replay uses none
                 model = line.model or ("unknown" if used_tokens else None)
@@ -43,9 +43,9 @@ class Ledger:
                 )
                 costs = line.estimated_cost_usd, line.billed_cost_usd
                 self._requests[key].append(astuple(line.usage) + costs + (line.error_type,))
-        elif isinstance(line, RunStart):
+        elif type(line) is RunStart:
             self.is_replay = line.kind == "replay"
-        elif isinstance(line, RunEnd):
+        elif type(line) is RunEnd:
             self._totals = line.metadata
 
     def entries(self) -> list[Entry]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
-from itertools import chain, pairwise
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
@@ -18,7 +19,6 @@ from otel_hermes.log.source import DayFiles, Numbering
 from otel_hermes.model.calls import LoggedCall, outcome_of, time_of
 from otel_hermes.model.compressions import Compression
 from otel_hermes.model.kinds import RunLine
-from otel_hermes.model.requests import ModelRequest
 from otel_hermes.model.runs import RunEnd, RunStart, Totals
 from otel_hermes.query import repetition
 from otel_hermes.query.index.day import Day
@@ -28,7 +28,7 @@ from otel_hermes.query.ledger import Ledger
 from otel_hermes.query.run_facts import cost_of, has_failed, stand_in
 
 #: How many of each are held before they are written.
-_BATCH_OF_CALLS, _BATCH_OF_RUNS = 20_000, 2_000
+_BATCH_OF_CALLS, _BATCH_OF_RUNS = 5_000, 250
 #: How many runs' and sessions' numbers are remembered.
 _MOST_NUMBERS = 100_000
 #: What SQLite took before 3.32.
@@ -84,15 +84,13 @@ class _Run:
     def add(self, line: RunLine, place: int, length: int) -> None:
         self.places += place, length
         self.ledger.add(line)
-        if type(line) is ModelRequest:
-            return
-        if isinstance(line, RunStart):
+        if type(line) is RunStart:
             line.prompt = line.own_prompt = line.tools = None
             self._start, self._start_at, self._has_start = line, (place, length), True
-        elif isinstance(line, RunEnd):
+        elif type(line) is RunEnd:
             self._totals, self._end_at, self._failed = line.metadata, (place, length), has_failed(line)
             self.moves += filter(None, [line.metadata.session_id])
-        elif isinstance(line, Compression):
+        elif type(line) is Compression:
             self.moves += filter(None, [line.session_id])
 
     def sessions(self) -> list[str]:
@@ -102,9 +100,9 @@ class _Run:
     def row(self) -> tuple[Any, ...]:
         start, totals, origin = self._start, self._totals, self._start.origin
         return (
-            *(self.number, start.run_id, start.started_at, self._has_start, self._failed),
+            *(self.number, start.run_id, start.started_at, int(self._has_start), int(self._failed)),
             *(totals.total_tokens, cost_of(totals), totals.duration_seconds, start.kind),
-            *(start.parent_seq is not None, start.parent_run_id),
+            *(int(start.parent_seq is not None), start.parent_run_id),
             *(start.session_id, self.moves[-1] if self.moves else start.session_id),
             *(start.history_length, start.trace_id, start.platform),
             *(origin.user_id, origin.user_name, origin.job_id, origin.job_name),
@@ -135,9 +133,13 @@ class Builder:
         )
         ((self._last_number,),) = day.rows("SELECT coalesce(max(id), 0) FROM runs")
         self._numbers: dict[str, int] = {}
+        #: Runs up to this number may be in the tables already.
+        self._last_written = self._last_number
         self._runs: dict[str, _Run] = {}
         #: The values of `CALL_COLUMNS`, row after row.
         self._calls: list[Any] = []
+        #: `is_nested`, `is_replayed`, `seq` and `place` of those calls that have any of the first three.
+        self._unusual: list[tuple[bool, bool, int | None, int]] = []
 
     def catch_up(self, files: DayFiles, marks: Sequence[Mark]) -> None:
         self._day.rows("BEGIN")
@@ -190,7 +192,7 @@ class Builder:
         )
 
     def _add_call(self, call: LoggedCall, place: int, length: int) -> None:
-        meta, seq = call.meta, ""
+        meta, seq = call.meta, None
         if type(meta.get("seq")) is not int:
             seq, self._has_numbered = storable(self._numbering.complete(call).meta["seq"]), True
         elif type(meta.get("run_id")) is not str:
@@ -207,11 +209,11 @@ class Builder:
             0 if session is None else self._sessions[str(session)],
             time_of(call),
             call.duration_ms,
-            0 if meta.get("parent_seq") is None else 1,
-            1 if meta.get("replay_of") else 0,
             repetition.sketch(call),
-            seq,
         )
+        is_nested, replay_of = meta.get("parent_seq") is not None, meta.get("replay_of")
+        if is_nested or replay_of or seq is not None:
+            self._unusual.append((is_nested, bool(replay_of), seq, place))
 
     def _add_run_line(self, line: RunLine, place: int, length: int) -> None:
         run = self._runs.get(line.run_id)
@@ -225,8 +227,9 @@ class Builder:
             run.add(*each)
 
     def _look_up(self, run_id: str) -> int | None:
-        for (number,) in self._day.rows("SELECT id FROM runs WHERE run_id = ?", (run_id,)):
-            self._numbers[run_id] = number
+        if len(self._numbers) < self._last_number:
+            for (number,) in self._day.rows("SELECT id FROM runs WHERE run_id = ?", (run_id,)):
+                self._numbers[run_id] = number
         return self._numbers.get(run_id)
 
     def _begin(self, run_id: str, first: RunLine | LoggedCall, place: int, length: int) -> _Run:
@@ -238,14 +241,16 @@ class Builder:
     def _write_batch(self) -> None:
         database, runs = self._day.database, self._runs.values()
         self._insert("runs", (run.row() for run in runs))
-        database.executemany("DELETE FROM spending WHERE run = ?", ((run.number,) for run in runs))
+        rewritten = ((run.number,) for run in runs if run.number <= self._last_written)
+        database.executemany("DELETE FROM spending WHERE run = ?", rewritten)
+        self._last_written = self._last_number
         self._insert(
             "spending",
             (
                 (
                     run.number,
                     n,
-                    run.ledger.is_replay,
+                    int(run.ledger.is_replay),
                     each.model,
                     each.task,
                     each.requests,
@@ -257,9 +262,13 @@ class Builder:
             ),
         )
         self._insert("moves", (pair for run in runs for pair in pairwise(run.sessions())))
-        self._insert_values("calls", len(CALL_COLUMNS), self._calls)
-        self._insert("tallies", _tallies(self._calls))
-        for held in (self._runs, self._calls):
+        self._insert_values(f"calls ({', '.join(CALL_COLUMNS)})", len(CALL_COLUMNS), self._calls)
+        database.executemany(
+            "UPDATE calls SET is_nested = ?, is_replayed = ?, seq = ? WHERE place = ?", self._unusual
+        )
+        replayed = {place for _, is_replayed, _, place in self._unusual if is_replayed}
+        self._insert("tallies", _tallies(self._calls, replayed))
+        for held in (self._runs, self._calls, self._unusual):
             held.clear()
         for numbers in (self._numbers, self._sessions):
             if len(numbers) > _MOST_NUMBERS:
@@ -267,7 +276,9 @@ class Builder:
 
     def _insert(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
         if rows := list(rows):
-            self._insert_values(table, len(rows[0]), list(chain.from_iterable(rows)))
+            # SQLite stores NaN as NULL, and Python binds it ten times as fast as None.
+            values = [math.nan if value is None else value for row in rows for value in row]
+            self._insert_values(table, len(rows[0]), values)
 
     def _insert_values(self, table: str, width: int, values: list[Any]) -> None:
         """Many rows in one statement take half the time of `executemany`."""
@@ -280,14 +291,14 @@ class Builder:
                 self._day.rows(statement, some)
 
 
-def _tallies(calls: list[Any]) -> Iterator[tuple[Any, ...]]:
+def _tallies(calls: list[Any], replayed: set[int]) -> Iterator[tuple[Any, ...]]:
     times, *columns = (
         calls[CALL_COLUMNS.index(name) :: len(CALL_COLUMNS)]
-        for name in ("time", "tool", "outcome", "duration", "is_replayed")
+        for name in ("time", "tool", "outcome", "duration", "place")
     )
     durations: defaultdict[tuple[int, int], list[float | None]] = defaultdict(list)
-    for tool, outcome, duration, is_replayed in zip(*columns, strict=True):
-        if not is_replayed:
+    for tool, outcome, duration, place in zip(*columns, strict=True):
+        if place not in replayed:
             durations[tool, outcome].append(duration)
     period = min(times, default=0), max(times, default=0)
     for key, each in durations.items():

@@ -56,7 +56,7 @@ class Day:
         for place, length, seq in self.rows(f"SELECT place, length, seq FROM calls {clauses}", parameters):
             if not isinstance(call := self.line(place, length), LoggedCall):
                 raise changed_meanwhile(self.log_at(place).path)
-            if seq != "":
+            if seq is not None:
                 call.meta["seq"] = seq
             yield call
 

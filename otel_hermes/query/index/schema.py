@@ -11,10 +11,8 @@ from otel_hermes.model.usage import Spending
 REVISION = 1
 
 SPENT = Spending.__struct_fields__
-CALL_COLUMNS = (
-    *("place", "length", "run", "tool", "outcome", "session", "time", "duration"),
-    *("is_nested", "is_replayed", "sketch", "seq"),
-)
+#: Those that every call is given. The others have a default, since binding values takes much of a build.
+CALL_COLUMNS = ("place", "length", "run", "tool", "outcome", "session", "time", "duration", "sketch")
 
 TABLES = f"""
 -- How far each of the day's files has been read.
@@ -39,10 +37,12 @@ CREATE TABLE spending (
 CREATE TABLE moves (old, new, PRIMARY KEY (old, new)) WITHOUT ROWID;
 
 CREATE TABLE names (id INTEGER PRIMARY KEY, kind, name, UNIQUE (kind, name));
--- `tool`, `outcome` and `session` are numbers of names. `seq` is '' where the line has its own.
--- NULL is avoided where it would be the rule, since Python is slow to bind it.
+-- `tool`, `outcome` and `session` are numbers of names. `seq` is NULL where the line has its own.
 -- Unless `run` has the type of `runs.id`, SQLite compares the two without the help of an index.
-CREATE TABLE calls (place INTEGER PRIMARY KEY, length, run INTEGER, {", ".join(CALL_COLUMNS[3:])});
+CREATE TABLE calls (
+    place INTEGER PRIMARY KEY, length, run INTEGER, tool, outcome, session, time, duration, sketch,
+    is_nested DEFAULT 0, is_replayed DEFAULT 0, seq
+);
 CREATE INDEX calls_by_run ON calls (run);
 -- The calls that were not replayed, a batch at a time. `durations` is a sorted array of doubles.
 CREATE TABLE tallies (tool, outcome, count, earliest, latest, durations);
