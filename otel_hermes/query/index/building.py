@@ -159,7 +159,7 @@ class Builder:
         self._numbering, self._has_numbered = Numbering(log.path), False
         next_place, number, any_read = place_of(mark.number, mark.size), mark.lines, mark.any_read
         is_whole, is_in_long_line = True, False
-        for block in log.blocks(mark.size):
+        for _, block in log.blocks(mark.size):
             for line in block.splitlines(keepends=True) if b"\r" in block else BytesIO(block):
                 place, length = next_place, len(line)
                 next_place += 2 * length

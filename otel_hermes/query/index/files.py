@@ -19,7 +19,7 @@ from otel_hermes.log import encodings, parsing
 from otel_hermes.model.kinds import TYPED_LINES
 from otel_hermes.model.lines import Line
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 17
 _UNPACKED_IN_MEMORY = 32 << 20
 #: A file that changed less long ago can change again and keep its times. FAT counts in steps of 2 s.
 _SETTLED_AFTER_S = 3
@@ -114,16 +114,16 @@ class LogFile:
     def content_size(self) -> int:
         return self.size if self.is_plain else self.content.seek(0, os.SEEK_END)
 
-    def blocks(self, offset: int) -> Iterator[bytes]:
-        """Whole lines, many at a time. One that is too long to hold comes in several blocks."""
+    def blocks(self, offset: int) -> Iterator[tuple[int, bytes]]:
+        """Whole lines, many at a time, after their offset. One that is too long to hold comes in several blocks."""
         end = self.content_size
         while offset < end and (block := self.read(offset, _BLOCK)):
             if whole := block.rfind(b"\n", 0, end - offset) + 1:
                 block = block[:whole]
             else:
                 block = (block + self.content.readline(parsing.MAX_LINE_BYTES))[: end - offset]
+            yield offset, block
             offset += len(block)
-            yield block
 
     def read(self, offset: int, length: int) -> bytes:
         self.content.seek(offset)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
+from array import array
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from otel_hermes.query.index.files import LogFile
@@ -23,14 +26,27 @@ def stretches(log: LogFile, wanted: str) -> Iterator[tuple[int, int]]:
         yield 0, log.content_size
         return
     in_any_text, beyond_ascii = _patterns(piece)
-    offset = 0
-    for block in log.blocks(0):
-        for pattern in in_any_text + (beyond_ascii if beyond_ascii and not block.isascii() else []):
-            position = 0
-            while position < len(block) and (found := pattern.search(block, position)):
-                position = block.find(b"\n", found.start()) + 1 or len(block)
-                yield offset + block.rfind(b"\n", 0, found.start()) + 1, offset + position
-        offset += len(block)
+    blocks, reading = log.blocks(0), threading.Lock()
+
+    def next_block() -> tuple[int, bytes] | None:
+        with reading:
+            return next(blocks, None)
+
+    def search() -> array[int]:
+        bounds = array("q")
+        for offset, block in iter(next_block, None):
+            for pattern in in_any_text + (beyond_ascii if beyond_ascii and not block.isascii() else []):
+                position = 0
+                while position < len(block) and (found := pattern.search(block, position)):
+                    position = block.find(b"\n", found.start()) + 1 or len(block)
+                    bounds.extend((offset + block.rfind(b"\n", 0, found.start()) + 1, offset + position))
+        return bounds
+
+    # RE2 releases the interpreter's lock, so one thread can search while the other reads.
+    with ThreadPoolExecutor(1) as pool:
+        helper = pool.submit(search)
+        bounds = search() + helper.result()
+    yield from zip(bounds[::2], bounds[1::2], strict=True)
 
 
 @functools.lru_cache(maxsize=16)

@@ -15,9 +15,9 @@ def parsed(monkeypatch):
     lines, blocks = [], LogFile.blocks
 
     def counted(log, offset):
-        for block in blocks(log, offset):
+        for start, block in blocks(log, offset):
             lines.extend(block.splitlines())
-            yield block
+            yield start, block
 
     monkeypatch.setattr(LogFile, "blocks", counted)
     return lines
