@@ -36,8 +36,10 @@ __all__ = [
     "storable",
 ]
 
-#: A smaller day is read in a few milliseconds, and gets no file.
-KEPT_FROM_BYTES = 256 << 10
+#: A smaller day is read in a few milliseconds, and its index would be over a quarter of its size.
+KEPT_FROM_BYTES = 64 << 10
+#: Each holds up to 2 MB of memory. In a log of more days than this, the small ones get a file too.
+MOST_UNSAVED = 50
 #: A draft of this age is one that a killed reader left.
 _ABANDONED_AFTER_S = 3600
 
@@ -133,12 +135,14 @@ def _up_to_date(source: Source, files: DayFiles, logs: list[LogFile], reader: _R
     except sqlite3.OperationalError:  # there is no room for that
         database = _build(":memory:", old, marks, source, files, logs)
     del old
-    reader.unsaved[key] = database
+    if key in reader.unsaved or len(reader.unsaved) < MOST_UNSAVED:
+        reader.unsaved[key] = database
     if path:
-        is_saved = sum(log.size for log in logs) >= KEPT_FROM_BYTES and storage.write(database, path)
+        is_wanted = len(source.days) > MOST_UNSAVED or sum(log.size for log in logs) >= KEPT_FROM_BYTES
+        is_saved = is_wanted and storage.write(database, path)
         # `prune` and retention delete an index after its lines, which may have been before this was saved.
         if is_saved and all(log.is_in_place() for log in logs):
-            del reader.unsaved[key]
+            reader.unsaved.pop(key, None)
         elif is_saved or not marks:
             storage.discard(path)
     return database

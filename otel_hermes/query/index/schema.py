@@ -15,6 +15,8 @@ SPENT = Spending.__struct_fields__
 CALL_COLUMNS = ("place", "length", "run", "tool", "outcome", "session", "time", "duration", "sketch")
 
 TABLES = f"""
+-- Each table takes at least a page, which counts in a small day.
+PRAGMA page_size = 1024;
 -- How far each of the day's files has been read.
 CREATE TABLE files (
     number INTEGER PRIMARY KEY, name, stamp, size, checksum, lines, can_go_on, any_read, failure

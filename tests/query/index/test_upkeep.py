@@ -68,6 +68,22 @@ def test_a_small_day_gets_no_file(log, monkeypatch):
     assert listed(log) == ALL and indexes(log) == [FIRST]
 
 
+def test_small_days_get_files_when_there_are_many(log, monkeypatch):
+    monkeypatch.setattr(index, "KEPT_FROM_BYTES", sys.maxsize)
+    monkeypatch.setattr(index, "MOST_UNSAVED", 1)
+    assert listed(log) == ALL and indexes(log) == [FIRST, SECOND]
+
+
+def test_only_so_many_days_are_held_in_memory(log, parsed, monkeypatch):
+    monkeypatch.setattr(storage, "write", lambda *_: False)
+    monkeypatch.setattr(index, "MOST_UNSAVED", 1)
+    source = Source(log)
+    first = gather(source, RunFilter())
+    parsed.clear()
+    assert gather(source, RunFilter()) == first and first.tools[0].count == 2
+    assert len(parsed) == 4  # the second day's
+
+
 def test_only_appended_lines_are_read(log, parsed, at_any_age):
     assert listed(log) == listed(log) == ALL and len(parsed) == 12
     parsed.clear()
