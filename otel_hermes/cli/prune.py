@@ -32,6 +32,8 @@ def run(options: argparse.Namespace) -> int:
                 index.discard_outdated(source.folder)
     for path in sorted(pruning.in_doubt):
         output.say(f"{path} keeps one or more unreadable lines, since there is no telling whose they are.")
+    if pruning.longer_ids and not pruning.runs and not pruning.calls:
+        output.say(f"To delete a session, give its whole id, such as {min(pruning.longer_ids)}.")
     if options.json:
         output.print_json({"runs": len(pruning.runs), "calls": pruning.calls, "dry_run": options.dry_run})
     else:

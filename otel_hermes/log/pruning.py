@@ -10,7 +10,8 @@ import math
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,44 @@ from otel_hermes.log import append, layout, parsing, rewriting
 from otel_hermes.log.context_pruning import ContextSieve
 from otel_hermes.log.source import DayFiles, Source, is_packed_copy
 from otel_hermes.model.calls import LoggedCall, time_of
+from otel_hermes.model.compressions import Compression
 from otel_hermes.model.kinds import ContextLine
 from otel_hermes.model.lines import as_logged
 from otel_hermes.model.runs import RunEnd, RunStart
 
 _RUN_ID = re.compile(rb'"run_id":\s*"([^"]+)"')
 _PIECE_START = b'{"v":1,"type":"piece"'
+
+
+@dataclass(slots=True)
+class _Run:
+    run_id: str
+    day: str | None
+    #: With no start on record, when it ended.
+    started_at: float
+    has_start: bool = False
+    parent_run_id: str | None = None
+    replay_of: str | None = None
+    #: Compression can move a run to a new session.
+    sessions: tuple[str, ...] = ()
+
+
+def _runs_in(source: Source, files: DayFiles) -> Iterable[_Run]:
+    runs: dict[str, _Run] = {}
+    for line in source.run_lines(files):
+        if isinstance(line, RunStart):
+            runs[line.run_id] = _Run(
+                line.run_id, files.day, line.started_at, True, line.parent_run_id, line.replay_of
+            )
+        elif isinstance(line, RunEnd):
+            runs.setdefault(line.run_id, _Run(line.run_id, files.day, line.ended_at))
+        elif not isinstance(line, Compression) or line.run_id not in runs:
+            continue
+        run = runs[line.run_id]
+        session = line.metadata.session_id if isinstance(line, RunEnd) else line.session_id
+        if session and session not in run.sessions:
+            run.sessions += (session,)
+    return runs.values()
 
 
 @dataclass
@@ -42,11 +75,15 @@ class Pruning:
     calls: int = 0
     #: Files that keep an unreadable line, because there is no telling whose it is.
     in_doubt: set[Path] = field(default_factory=set)
+    #: Ids that `session` is only the beginning of. They stay, or a second try could delete another session.
+    longer_ids: set[str] = field(default_factory=set)
+    #: `session`, and the other ids that compression gave it.
+    _session_ids: set[str] = field(default_factory=set)
     #: The day of each run whose start is on record.
     _known: dict[str, str | None] = field(default_factory=dict)
     #: Runs with no start on record, as after a `prune` in their middle, of which a line was selected.
     _remnants: set[str] = field(default_factory=set)
-    #: Days with a run that takes one of a later day with it.
+    #: Days with a run that takes one of another day with it.
     _parent_days: set[str | None] = field(default_factory=set)
 
     def carry_out(self, source: Source) -> None:
@@ -55,8 +92,10 @@ class Pruning:
         days = [files for files in source.days if files.day or not source.path.is_dir()]
         if not self.dry_run:
             _delete_drafts(source)
-        for files in days:
-            self._choose_runs(source, files)
+        runs = [run for files in days for run in _runs_in(source, files)]
+        if self.session is not None:
+            self._follow_compressions(runs, self.session)
+        self._choose(runs)
         failures = []
         for files in days:  # the oldest first: days that go whole make room for the rest
             try:
@@ -71,25 +110,35 @@ class Pruning:
                 self._prune_day(files)
 
     def _selects(self, session: Any, when: float) -> bool:
-        return self.session in (None, session) and (self.before is None or when < self.before)
+        is_of_session = self.session is None or (isinstance(session, str) and session in self._session_ids)
+        return is_of_session and (self.before is None or when < self.before)
 
-    def _choose_runs(self, source: Source, files: DayFiles) -> None:
-        starts: dict[str, RunStart] = {}
-        for line in source.run_lines(files):
-            if isinstance(line, RunStart):
-                starts[line.run_id] = line
-                if self._selects(line.session_id, line.started_at):
-                    self.runs.add(line.run_id)
-            elif isinstance(line, RunEnd):  # compression can move a run to a new session
-                start = starts.get(line.run_id)
-                if self._selects(line.metadata.session_id, start.started_at if start else line.ended_at):
-                    self.runs.add(line.run_id)
-        self._known.update(dict.fromkeys(starts, files.day))
-        for start in starts.values():
-            for parent in (start.parent_run_id, self.session and start.replay_of):
-                if parent in self.runs and start.run_id not in self.runs:
-                    self.runs.add(start.run_id)
-                    if (day := self._known.get(parent, files.day)) != files.day:
+    def _follow_compressions(self, runs: list[_Run], session: str) -> None:
+        """Not by the index, since a dry run writes nothing."""
+        moved: defaultdict[str, list[_Run]] = defaultdict(list)
+        for run in runs:
+            for each in run.sessions:
+                if len(run.sessions) > 1:
+                    moved[each].append(run)
+                if each != session and each.startswith(session):
+                    self.longer_ids.add(each)
+        ahead = [session]
+        while ahead:
+            self._session_ids.add(each := ahead.pop())
+            for run in moved.pop(each, ()):
+                self._parent_days.add(run.day)
+                ahead += run.sessions
+
+    def _choose(self, runs: list[_Run]) -> None:
+        self._known = {run.run_id: run.day for run in runs if run.has_start}
+        for run in runs:
+            if any(self._selects(session, run.started_at) for session in run.sessions or [None]):
+                self.runs.add(run.run_id)
+        for run in runs:
+            for parent in (run.parent_run_id, self.session and run.replay_of):
+                if parent in self.runs and run.run_id not in self.runs:
+                    self.runs.add(run.run_id)
+                    if (day := self._known.get(parent, run.day)) != run.day:
                         self._parent_days.add(day)
 
     def _prune_day(self, files: DayFiles) -> None:

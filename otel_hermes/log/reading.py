@@ -39,6 +39,13 @@ def raw_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
             yield line
 
 
+def checksum(file: IO[bytes], start: int, end: int, so_far: int) -> int:
+    file.seek(start)
+    while block := file.read(min(1 << 17, end - file.tell())):
+        so_far = zlib.crc32(block, so_far)
+    return so_far
+
+
 def read(
     path: Path,
     *,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import struct
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -56,22 +57,22 @@ class Source:
     def size(self) -> int:
         return sum(path.stat().st_size for files in self.days for path in files.paths)
 
-    def calls_in(self, path: Path, needle: bytes = b"", end: int | None = None) -> Iterator[LoggedCall]:
-        lines = reading.read(path, needle=needle, alone=path == self.path, progress=self.progress, end=end)
+    def calls_in(self, path: Path, end: int | None = None) -> Iterator[LoggedCall]:
+        lines = reading.read(path, alone=path == self.path, progress=self.progress, end=end)
         return (line for line in lines if type(line) is LoggedCall)
 
-    def calls(self, files: DayFiles, needle: bytes = b"") -> Iterator[LoggedCall]:
+    def calls(self, files: DayFiles) -> Iterator[LoggedCall]:
         """The calls in these files, each with a run id and a seq."""
         for path in files.tools:
             numbering = Numbering(path)
-            yield from map(numbering.complete, self.calls_in(path, needle if files.day else b""))
+            yield from map(numbering.complete, self.calls_in(path))
 
-    def run_lines(self, files: DayFiles, needle: bytes = b"") -> Iterator[RunLine]:
+    def run_lines(self, files: DayFiles) -> Iterator[RunLine]:
         for path in files.runs:
             # A file of any name is also read for its calls, which is when its damage is reported.
             lines = reading.read(
                 path,
-                needle=needle if files.day else b'"run_id"',
+                needle=b"" if files.day else b'"run_id"',
                 alone=path == self.path,
                 progress=self.progress,
             )
@@ -122,10 +123,15 @@ def _group_by_day(paths: list[Path], asked_for: Path) -> list[DayFiles]:
 
 
 def is_packed_copy(path: Path, paths: list[Path]) -> bool:
-    """`gzip --keep` leaves both. A gzip file ends with the size of its content."""
+    """`gzip --keep` leaves both. The plain file may have grown since.
+
+    A gzip file ends with the checksum and the size of its content.
+    """
     plain = path.with_suffix("")
-    if path.suffix != ".gz" or plain not in paths or path.stat().st_size < 4:
+    if path.suffix != ".gz" or plain not in paths or path.stat().st_size < 8:
         return False
     with path.open("rb") as file:
-        file.seek(-4, os.SEEK_END)
-        return int.from_bytes(file.read(4), "little") == plain.stat().st_size % 2**32
+        file.seek(-8, os.SEEK_END)
+        packed_sum, size = struct.unpack("<II", file.read(8))
+    with plain.open("rb") as file:
+        return size == plain.stat().st_size % 2**32 or reading.checksum(file, 0, size, 0) == packed_sum

@@ -24,6 +24,10 @@ def run_ids(folder):
     return [call.meta["run_id"] for call in load_tool_log(folder)]
 
 
+def compression(run_id, session):
+    return {"type": "compression", "run_id": run_id, "started_at": 1, "ended_at": 2, "session_id": session}
+
+
 def before(monkeypatch, owner, name, action):
     """Runs `action` ahead of the first call of a function."""
     real = getattr(owner, name)
@@ -104,6 +108,9 @@ def test_a_prune_killed_at_any_step_is_finished_by_the_next(written, prune, tmp_
     written.run("kept-1", "kept")
     written.run("doomed-child", "its own", day=2, result="doomed text", parent_run_id="doomed-parent")
     written.run("kept-2", "kept", day=2)
+    written.run("doomed-move", "doomed", day=3)
+    written.add("runs", 3, **compression("doomed-move", "doomed too"))
+    written.run("doomed-later", "doomed too", day=4)
     original, names = shutil.copytree(written.folder, tmp_path / "original"), set(written.contents())
     prune("--session", "doomed")
     expected = written.contents()
@@ -209,14 +216,36 @@ def test_a_pretty_printed_file_is_left_whole_and_reported(written, prune):
     assert written.path("tools").read_text() == pretty
 
 
+@pytest.mark.parametrize("session", ["first", "second", "third"])
+def test_a_compressed_session_goes_whole_by_any_of_its_ids(written, prune, session):
+    written.run("a", "first", ended=False)
+    written.add("runs", type="run_end", run_id="a", ended_at=2, metadata={"session_id": "second"})
+    written.run("b", "second", day=2)
+    written.add("runs", 2, **compression("b", "third"))
+    written.run("c", "third", day=3)
+    written.run("kept", "fourth", day=3)
+    assert "3 runs and 3 calls" in prune("--session", session).out
+    assert run_ids(written.folder) == ["kept"]
+
+
+def test_pruning_twice_spares_a_session_whose_id_begins_alike(written, prune):
+    written.run("a", "chat-1")
+    written.run("b", "chat-10")
+    assert not prune("--session", "chat-1").err
+    assert "whole id, such as chat-10" in prune("--session", "chat-1").err
+    assert run_ids(written.folder) == ["b"]
+
+
 def test_the_copy_that_gzip_keep_leaves_is_pruned_too(written, prune):
     written.run("a", "a")
     written.run("b", "b")
     (copy := Path(f"{written.path('tools')}.gz")).write_bytes(
         gzip.compress(written.path("tools").read_bytes())
     )
+    written.run("c", "c")  # the plain file grows, as by an import
+    assert run_ids(written.folder) == ["a", "b", "c"]
     assert "1 calls" in prune("--session", "a").out
-    assert run_ids(written.folder) == run_ids(copy) == ["b"]
+    assert (run_ids(written.folder), run_ids(copy)) == (["b", "c"], ["b"])
 
 
 def test_a_linked_file_is_pruned_where_it_lies(written, prune, tmp_path):

@@ -16,6 +16,7 @@ from typing import IO
 import msgspec
 
 from otel_hermes.log import encodings, parsing
+from otel_hermes.log.reading import checksum
 from otel_hermes.model.kinds import TYPED_LINES
 from otel_hermes.model.lines import Line
 
@@ -42,13 +43,6 @@ def parse(line: bytes) -> tuple[list[Line], parsing.Unreadable | None]:
         except (ValueError, RecursionError):
             pass
     return parsing.parse(line)
-
-
-def checksum(file: IO[bytes], start: int, end: int, so_far: int) -> int:
-    file.seek(start)
-    while block := file.read(min(_BLOCK, end - file.tell())):
-        so_far = zlib.crc32(block, so_far)
-    return so_far
 
 
 class LogFile:

@@ -14,8 +14,8 @@ import zlib
 from pathlib import Path
 
 from otel_hermes.base.version import __version__
+from otel_hermes.log.reading import checksum
 from otel_hermes.query.index import schema
-from otel_hermes.query.index.files import checksum
 from otel_hermes.query.index.schema import Database
 
 _SEED = zlib.crc32(f"{__version__} {schema.REVISION} {schema.TABLES}".encode())
