@@ -82,7 +82,9 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     )
 
     prune = command("prune", "delete runs from the log")
-    prune.add_argument("--session", type=option_types.word, metavar="ID", help="this session's runs, by any whole id")
+    prune.add_argument(
+        "--session", type=option_types.word, metavar="ID", help="this session's runs, by any whole id"
+    )
     prune.add_argument(
         "--before",
         type=option_types.cutoff,

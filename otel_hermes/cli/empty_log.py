@@ -7,12 +7,14 @@ import shlex
 from pathlib import Path
 
 from otel_hermes.base.errors import Failure, UsageError
-from otel_hermes.config import home
+from otel_hermes.config import home, settings
 
 
 def nothing_logged(path: Path) -> str:
     from otel_hermes.hermes import installation
 
+    if (inside := settings.default_log(path)).is_dir():
+        return f"{path} is no log folder, but has one: try --log {shlex.quote(str(inside))}"
     if not installation.is_plugin_enabled():
         advice = "Run `hermes plugins enable otel-hermes` and then Hermes; if it stays empty,"
     else:

@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from otel_hermes import importing
 from otel_hermes.base.errors import UsageError
-from otel_hermes.base.printable import one_line
+from otel_hermes.base.printable import counted, one_line
 from otel_hermes.cli import output, selecting
 from otel_hermes.config import home
 from otel_hermes.config.environment import Environment
@@ -55,21 +55,17 @@ def run(options: argparse.Namespace) -> int:
 
 def _summary(report: importing.Report, path: Path, dry_run: bool) -> str:
     added = (
-        f"{'Would import' if dry_run else 'Imported'} {_counted(report.runs, 'run')} and "
-        f"{_counted(report.calls, 'call')} of {_counted(report.sessions, 'session')} from {path}."
+        f"{'Would import' if dry_run else 'Imported'} {counted(report.runs, 'run')} and "
+        f"{counted(report.calls, 'call')} of {counted(report.sessions, 'session')} from {path}."
     )
     sentences = [added if report.runs else f"Nothing to import from {path}."]
     if report.already_logged:
-        sentences.append(f"The log already had {_counted(report.already_logged, 'run')}.")
+        sentences.append(f"The log already had {counted(report.already_logged, 'run')}.")
     if report.unfinished:
         sentences.append(
-            f"A later import can finish the {_counted(report.unfinished, 'run')} with no end yet."
+            f"A later import can finish the {counted(report.unfinished, 'run')} with no end yet."
         )
     return " ".join(sentences)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _size(folder: Path) -> int:

@@ -61,7 +61,7 @@ def show(
 
 
 def draw(console: Console, rows: Sequence[Row], dispensable: Sequence[str], order: str) -> None:
-    """Columns with nothing in them are left out, and then as many of `dispensable` as must be."""
+    """Empty columns are left out. Of `dispensable`, the last has the first claim to room."""
     from rich.segment import Segments
 
     widths = {
@@ -70,9 +70,15 @@ def draw(console: Console, rows: Sequence[Row], dispensable: Sequence[str], orde
         if heading == "prompt" or any(row.cells[heading].plain for row in rows)
     }
     widths["prompt"] = _PROMPT_WIDTH
-    for heading in dispensable:
-        if sum(widths.values()) > console.width and heading != SORTED_BY.get(order):
-            widths.pop(heading, None)
+    optional = [
+        each for each in dict.fromkeys(dispensable) if each in widths and each != SORTED_BY.get(order)
+    ]
+    room = console.width - sum(width for heading, width in widths.items() if heading not in optional)
+    for heading in reversed(optional):
+        if widths[heading] <= room:
+            room -= widths[heading]
+        else:
+            del widths[heading]
     table = output.table(*widths, right=_RIGHT, flexible="prompt")
     for row in rows:
         table.add_row(*(row.cells[heading] for heading in widths))
@@ -84,8 +90,10 @@ def draw(console: Console, rows: Sequence[Row], dispensable: Sequence[str], orde
                 console.print(note, no_wrap=True, overflow="ellipsis")
 
 
-def who(origin: Origin) -> str:
-    return (origin.job_name or origin.job_id or origin.user_name or origin.user_id or "")[:24]
+def who(console: Console, origin: Origin) -> Text:
+    name = output.text(origin.job_name or origin.job_id or origin.user_name or origin.user_id)
+    name.truncate(24 if console.width >= WIDE else 12)
+    return name
 
 
 def when(console: Console, epoch_seconds: float) -> str:

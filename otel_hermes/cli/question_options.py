@@ -79,6 +79,9 @@ def _add_run_filters(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="runs that called it; takes * and ?, and may be repeated",
     )
+    # Scripts may hold these abbreviations, which `--job` and `--user` would make ambiguous.
+    parser.add_argument("--j", dest="json", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--u", dest="until", type=option_types.last_moment, help=argparse.SUPPRESS)
 
 
 def _limit(text: str) -> int:

@@ -44,7 +44,7 @@ def _row(console: Console, run: RunSummary) -> listing.Row:
         "errors": text(run.errors, red if run.errors else ""),
         "tokens": text(output.number(run.total_tokens)),
         "cost": text("" if cost is None else output.money(cost)),
-        "who": text(listing.who(run.origin)),
+        "who": listing.who(console, run.origin),
         "prompt": text(run.prompt),
     }
     notes = []

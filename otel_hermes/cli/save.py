@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from otel_hermes.base.errors import Failure, UsageError
-from otel_hermes.base.printable import one_line
+from otel_hermes.base.printable import counted, one_line
 from otel_hermes.cli import output, selecting
 from otel_hermes.config import home
 from otel_hermes.config.environment import Environment
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
         output.print_json({"run_id": run_id, "file": str(path), "capture": options.capture, **counts})
         return 0
     parts = [
-        f"{count} {what}{'s' * (count > 1)}"
+        counted(count, what)
         for count, what in ((subagents, "subagent"), (len(found.earlier), "earlier run"))
         if count
     ]

@@ -40,7 +40,7 @@ def _row(console: Console, session: SessionSummary) -> listing.Row:
             "tokens": text(output.number(session.total_tokens)),
             "cost": text("" if cost is None else output.money(cost)),
             "platform": text(session.platform),
-            "who": text(listing.who(session.origin)),
+            "who": listing.who(console, session.origin),
             "prompt": text(session.prompt),
         }
     )

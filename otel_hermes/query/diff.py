@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
+from otel_hermes.base.printable import counted
 from otel_hermes.model.calls import LoggedCall, full_outcome
 from otel_hermes.query import alignment, diff_context
 from otel_hermes.query.context import Contexts
-from otel_hermes.query.diff_noise import Noise
-from otel_hermes.query.diff_report import Report, counted
+from otel_hermes.query.diff_report import Report
 from otel_hermes.query.diff_values import ABSENT, Change, changes, fingerprint
+from otel_hermes.query.hermes_noise import Noise
 from otel_hermes.query.runs import LoggedRun
 
 _Item = TypeVar("_Item")
@@ -72,7 +73,7 @@ class Comparison:
         for part, found in groupby(self.context, lambda change: re.split(r"\W", change.path)[0]):
             report.add_section(diff_context.TITLES[part], list(found))
         if report.has_folds:
-            report.lines += ["", f"To see all: otel-hermes diff {self.a} {self.b} --all"]
+            report.lines += ["", f"This is folded. `diff {self.a} {self.b}` shows all with --all."]
         return report.lines
 
 

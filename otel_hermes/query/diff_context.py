@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from otel_hermes.content import wire
-from otel_hermes.query import diff_noise
+from otel_hermes.query import hermes_noise
 from otel_hermes.query.context import Contexts, Sent
 from otel_hermes.query.diff_values import Change, changes, unfolded
 from otel_hermes.query.runs import LoggedRun
@@ -54,7 +54,7 @@ def _what_is_missing(run: LoggedRun, sent: Sent | None) -> str | None:
 def _changes(a: Sent, b: Sent, prompts: list[str | None]) -> Iterator[Change]:
     lost = {*a.missing, *b.missing}
     if "system" not in lost:
-        yield from changes("system", *(diff_noise.undated(sent.system or "") for sent in (a, b)))
+        yield from changes("system", *(hermes_noise.undated(sent.system or "") for sent in (a, b)))
     if "tools" not in lost:
         old, new = _schemas(a), _schemas(b)
         # A schema that is lost has no name, so it could be any that only the other side has.
@@ -84,7 +84,7 @@ def _plain_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _message_changes(a: Sent, b: Sent, prompts: list[str | None], lost: set[str]) -> Iterator[Change]:
-    noise = diff_noise.Noise(
+    noise = hermes_noise.Noise(
         call for sent in (a, b) for _, answered in _with_results(sent.messages) for call in answered
     )
     histories, additions = [], []
@@ -107,7 +107,7 @@ def _added_to_prompt(messages: list[Any], prompt: str | None) -> str | None:
     return text.replace(prompt, "", 1).strip() if prompt and prompt in text else None
 
 
-def _with_results(messages: list[Any]) -> Iterator[tuple[Any, list[diff_noise.Call]]]:
+def _with_results(messages: list[Any]) -> Iterator[tuple[Any, list[hermes_noise.Call]]]:
     """Each message, and the calls whose results it holds."""
     asked: dict[str, tuple[str, Any]] = {}
     for message in messages:
@@ -115,13 +115,15 @@ def _with_results(messages: list[Any]) -> Iterator[tuple[Any, list[diff_noise.Ca
         yield (
             message,
             [
-                (*asked.get(result.call_id, ("", None)), diff_noise.unwrapped(wire.text_of(result.content)))
+                (*asked.get(result.call_id, ("", None)), hermes_noise.unwrapped(wire.text_of(result.content)))
                 for result in wire.results_in(message)
             ],
         )
 
 
-def _plain_message(message: Any, answered: list[diff_noise.Call], noise: diff_noise.Noise) -> dict[str, Any]:
+def _plain_message(
+    message: Any, answered: list[hermes_noise.Call], noise: hermes_noise.Noise
+) -> dict[str, Any]:
     """Without call ids, which no two runs share."""
     calls = [
         {"tool": tool, "arguments": unfolded(arguments)} for _, tool, arguments in wire.calls_in(message)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from rapidfuzz.distance import Prefix
 
+from otel_hermes.base.printable import counted
 from otel_hermes.query.diff_values import Change
 
 _MOST_LINES = 150
@@ -17,10 +18,6 @@ _BLOCK_LINES = 10
 _LINE_LENGTH = 300
 #: How much of a long line is shown before its first difference.
 _LEAD_IN = 60
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class Report:

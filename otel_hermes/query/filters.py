@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 import functools
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,9 +35,10 @@ class Scope:
     def _may_hold(self, files: DayFiles) -> bool:
         if files.day is None:
             return True
-        if self.until is not None and files.day > layout.day_of(max(0, self.until)):
+        end = layout.end_of(files.day)
+        if self.until is not None and self.until < end - 86400 < math.inf:
             return False
-        if self.since is None or files.day >= layout.day_of(max(0, self.since - 86400)):
+        if self.since is None or end > self.since - 86400:
             return True
         # A long run goes on writing to the files of the day when it began.
         return any(path.stat().st_mtime >= self.since for path in files.paths)

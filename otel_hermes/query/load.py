@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import get_args
 
@@ -21,13 +21,13 @@ def load_runs(
     path: str | os.PathLike[str] | None = None,
     *,
     session: str | None = None,
-    since: float | date | str | None = None,
-    until: float | date | str | None = None,
+    since: float | date | timedelta | str | None = None,
+    until: float | date | timedelta | str | None = None,
     failed: bool = False,
     grep: str | None = None,
     platform: str | None = None,
     user: str | int | None = None,
-    job: str | None = None,
+    job: str | int | None = None,
     tags: Mapping[str, object] | None = None,
     model: str | None = None,
     tools: str | Sequence[str] = (),
@@ -36,8 +36,9 @@ def load_runs(
 ) -> list[RunSummary]:
     """The rows of `otel-hermes runs`, the newest first, from a log folder or file.
 
-    The filters are that command's. A time is epoch seconds, a `datetime`, a `date`, or text such as "2h".
-    Raises `ValueError` for a wrong filter, a prefix of several sessions, or a file that is no log.
+    The filters are that command's. A time is epoch seconds, a `datetime`, a `date`, a `timedelta`
+    before now, or text such as "2h".
+    Raises `ValueError` for a wrong value, a prefix of several sessions, or a file that is no log.
     """
     if sort not in get_args(Order):
         raise UsageError(f"sort must be one of {', '.join(get_args(Order))}, not {sort!r}")
@@ -51,7 +52,7 @@ def load_runs(
         text=grep or "",
         platform=platform,
         user=None if user is None else str(user),
-        job=job,
+        job=None if job is None else str(job),
         tags={name: str(value) for name, value in (tags or {}).items()},
         model=model,
         tools=[tools] if isinstance(tools, str) else tools,
@@ -62,8 +63,10 @@ def load_runs(
     return list(summarize_runs(Source(location), wanted, sort, limit or None))
 
 
-def _period(when: float | date | str) -> tuple[float, float]:
-    if isinstance(when, datetime):
+def _period(when: float | date | timedelta | str) -> tuple[float, float]:
+    if isinstance(when, timedelta):
+        when = time.time() - abs(when.total_seconds())
+    elif isinstance(when, datetime):
         when = when.timestamp()
     if not isinstance(when, date | str):
         return when, when

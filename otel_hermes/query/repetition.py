@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import msgspec
 
 from otel_hermes.model.calls import LoggedCall
+from otel_hermes.query import hermes_noise
 
 #: From this many equal calls on, a run is marked as repeating itself.
 MARKED_FROM = 3
@@ -21,13 +22,14 @@ def fingerprint(call: LoggedCall) -> int | None:
     """Equal for calls with equal tool, arguments and result. None where the log withheld those."""
     if {"args", "result"}.intersection(call.omitted):
         return None
-    return hash(json.dumps([call.name, call.args, call.raw_arguments, call.result], sort_keys=True))
+    result = hermes_noise.uncounted(call.name, call.result)
+    return hash(json.dumps([call.name, call.args, call.raw_arguments, result], sort_keys=True))
 
 
 def sketch(call: LoggedCall) -> int:
     """Cheap, and the same in every process. Calls with equal fingerprints have equal sketches."""
     try:
-        return zlib.crc32(_encode(call.args), len(call.result) if type(call.result) is str else 0)
+        return zlib.crc32(_encode(call.args))
     except UnicodeEncodeError:  # a lone surrogate
         return 0
 

@@ -131,7 +131,8 @@ class _Sums:
             ):
                 yield None, tool, outcome, count, array("d", packed)
             return
-        calls = CallFilter(None, wanted.since, wanted.until, wanted.tools, session_ids=wanted.session_ids)
+        sessions = frozenset() if self.covered.chooses_calls else wanted.session_ids
+        calls = CallFilter(None, wanted.since, wanted.until, wanted.tools, session_ids=sessions)
         where = conditions.on_calls(day, files, calls).add("NOT is_replayed")
         tables = "calls CROSS JOIN chosen ON id = run" if self.covered.chooses_calls else "calls"
         key = "date(time, 'unixepoch', 'localtime')" if self._by == "day" else "key" if self._by else "NULL"

@@ -86,7 +86,8 @@ def entries(run: LoggedRun) -> Iterator[Said | LoggedRun]:
             yield _tool_use(step)
             yield from subagents.pop(step.meta["seq"], ())
     yield from (child for children in subagents.values() for child in children)
-    yield from map(_compression, compressions)
+    while compressions and (end is None or compressions[0].started_at < end.ended_at):
+        yield _compression(compressions.popleft())
     if end is None:
         return
     if (end.final_response and end.final_response != end.error) or not _has(end, "final_response"):
@@ -99,6 +100,7 @@ def entries(run: LoggedRun) -> Iterator[Said | LoggedRun]:
         )
     if end.error or end.error_type:
         yield Said(role="error", content=end.error or end.error_type, time=end.ended_at)
+    yield from map(_compression, compressions)  # asked for between two runs
 
 
 def _has(line: Line, name: str) -> bool:

@@ -1,16 +1,18 @@
 """An operator's questions: `runs`, `sessions`, `stats` and `load_runs`."""
 
 import inspect
+import math
 import re
 import time
 import typing
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import msgspec
 import pytest
 from support.fleet import DAY, NOON, add_run, append, called, rows, run_lines
 from support.homes import PROJECT
 from support.servers import DONE, call, reply
+from support.stored_chats import Chat, open_database
 
 import otel_hermes
 from otel_hermes import load_runs
@@ -56,6 +58,8 @@ def columns(found, *names):
         ("--user 4711", {"user": 4711}, "bye ask hello"),
         ("--user ada --until 2020-01-01", {"user": "ada", "until": date(2020, 1, 1)}, "hello"),
         ("--user '--%", {"user": "'--%"}, ""),
+        ("--until 9999-12-31 --failed", {"until": math.inf, "failed": True}, "job-bad"),
+        ("--since 1d", {"since": timedelta(days=1), "job": 12}, ""),
         ("--job j1", {"job": "j1"}, "job-bad job-ok"),
         ("--job stock --since 2020-01-02", {"job": "stock", "since": "2020-01-02"}, "job-bad"),
         ("--since 2020-01-02T12:02Z", {"since": datetime(2020, 1, 2, 12, 2, tzinfo=UTC)}, "bye"),
@@ -96,6 +100,11 @@ def test_a_wrong_question_is_told_why(command, log, words, cause):
 def test_load_runs_refuses_a_wrong_filter(log, wrong):
     with pytest.raises(ValueError, match=str(*wrong.values())):
         load_runs(log, **wrong)
+
+
+@pytest.mark.parametrize("name", ["runs", "stats"])
+def test_released_abbreviations_still_work(command, ask, log, name):
+    assert rows(command(name, "--j", "--u", "2020-01-01", "--log", log)) == ask(f"{name} --until 2020-01-01")
 
 
 def test_load_runs_reads_the_profiles_log(log, tmp_path, monkeypatch):
@@ -150,6 +159,7 @@ def test_every_type_that_is_returned_can_be_imported():
         ("user", [("4711", 3, 0, 3, 305, 1.3), (None, 2, 1, 1, 900, 0.2)]),
         ("job --failed", [("j1", 1, 1, 0, None, None)]),
         ("tag:arm --user Ada", [("a", 2, 0, 3, 300, 1.3), ("b", 1, 0, 0, 5, None)]),
+        ("session --session chat-2", [("chat-1", 3, 0, 3, 305, 1.3)]),
         ("session --since 2020-01-02", [("chat-1", 2, 0, 2, 205, 1.2), ("cron_2", 1, 1, 0, None, None)]),
     ],
 )
@@ -211,6 +221,27 @@ def test_repeats(tmp_path, command, calls, repeats):
     assert ("repeats itself: one call 3 times" in command("runs", "--log", tmp_path).out) == (repeats == 3)
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "at_least"),
+    [
+        ("read_file", {"path": __file__, "limit": 2}, 3),  # the first are answered, the rest refused
+        ("search_files", {"pattern": "absent"}, 3),
+        ("terminal", {"command": "exit 3"}, 6),
+        ("execute_code", {"code": "1 / 0"}, 5),  # a kernel's first answer may differ
+    ],
+)
+def test_a_real_loop_is_marked_though_hermes_counts_in_the_results(
+    stage, command, tmp_path, tool, arguments, at_least
+):
+    database = open_database(tmp_path / "state.db")
+    Chat(stage, database, "loop").say("Go.", *[reply(call(tool, **arguments)) for _ in range(6)], DONE)
+    database.close()
+    command("import", tmp_path / "state.db", "--log", tmp_path / "imported")
+    for log in (stage.log, tmp_path / "imported"):
+        assert load_runs(log)[0].repeats >= at_least
+        assert "repeats itself" in command("show", "last", "--log", log).out
+
+
 def test_a_run_that_was_interrupted_or_has_no_end_has_not_failed(tmp_path):
     for ending in ("interrupted", "empty", None):
         *lines, end = run_lines(str(ending), NOON, "s")
@@ -241,8 +272,11 @@ def test_listings_at_80_columns_keep_who_what_and_the_error(at_80_columns):
     assert all(
         each in runs for each in ("01234567", "[b]Stock", "Count the", "HTTP 429: the quota is used up")
     )
+    assert re.match("started +run +ended .* who +prompt", runs)
     assert "$1,234.5000" in at_80_columns("runs --sort cost")
-    assert re.search(r"cron_0123456789ab_20200101_120000 +1 +1 .*Count the", at_80_columns("sessions"))
+    assert re.search(
+        r"cron_0123456789ab_20200101_120000 +1 +1 .b.Stock.*… Count the", at_80_columns("sessions")
+    )
 
 
 def test_stats_at_80_columns_fold_names_and_cut_no_figure(at_80_columns):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.logged_runs import write_run
 
 from otel_hermes.query import alignment
-from otel_hermes.query.diff_noise import Noise
 from otel_hermes.query.diff_values import Change, changes
+from otel_hermes.query.hermes_noise import Noise
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 2) | st.text("a\n\ud800", max_size=3),
@@ -128,7 +128,7 @@ def test_a_long_report_is_folded(diff):
         return [("rows", {}, rows), shell("cat", text), *(shell(f"echo {n}", version) for n in range(500))]
 
     folded = diff(calls("old"), calls("new"))
-    assert len(folded.splitlines()) < 170 and folded.endswith("To see all: otel-hermes diff a b --all\n")
+    assert len(folded.splitlines()) < 170 and folded.endswith("`diff a b` shows all with --all.\n")
     assert "\n  … 486 more changes\n" in folded and "    - … 490 more lines\n    + new 0\n" in folded
     assert f"\n… {503 - folded.count(':' + chr(10))} more differences\n\nThen the final answer:" in folded
     whole = diff(None, None, "--all")
@@ -166,6 +166,8 @@ def test_names_that_hermes_gives_files(path):
     [
         "/photos/img_§§§.png",
         "/site/cache/img_§§§.png",
+        "/srv/app_cache/report_2026§_12§.csv",
+        "/srv/my_image_cache/img_§§§.png",
         "/site/cache/images/§§§.png",
         "/h/cache/documents/doc_0123456789ab_scan_2026§_12§.pdf",
         "proc_§§§",

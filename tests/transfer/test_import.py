@@ -4,14 +4,16 @@ import shutil
 import sqlite3
 import stat
 import threading
+import time
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from support.homes import read_lines
 from support.servers import DONE, INPUT, OUTPUT, call, reply
 from support.stored_chats import SECRET, TOO_MANY, Chat, compress_twice, open_database
 
-from otel_hermes import HermesInstrumentor
+from otel_hermes import HermesInstrumentor, load_runs
 
 pytestmark = pytest.mark.slow
 
@@ -279,6 +281,23 @@ def test_while_hermes_is_writing(stage, tool, rows, tmp_path):
     database.close()
     assert [len(run["calls"]) for run in story(stage.log)] == [3, 0, 1, 1, 1, 1]
     assert [run["calls"] for run in rows("runs", "--log", stage.log)] == [1, 1, 1, 1, 0, 3]
+
+
+def test_a_failed_run_in_a_session_that_was_never_closed_ends_once_it_is_old(copy, command, tmp_path):
+    path = copy("UPDATE sessions SET ended_at = NULL, end_reason = NULL WHERE id LIKE 'cron%'")
+
+    def failed(hours):
+        with patch.object(time, "time", return_value=time.time() + hours * 3600):
+            command("import", path, "--session", "cron", "--log", tmp_path / "log")
+        return [(run.finish_reason, run.failed) for run in load_runs(tmp_path / "log")]
+
+    assert failed(hours=1) == [("unfinished", False)]
+    assert failed(hours=7) == [("error", True)]
+
+
+def test_a_home_given_for_its_log_is_pointed_out(home, command):
+    home.log.mkdir()
+    assert f"--log {home.log}" in command("runs", "--log", home.path).err
 
 
 def test_an_empty_log_suggests_an_import(past, home, command, monkeypatch):

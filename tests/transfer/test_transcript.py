@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.fleet import NOON, append, run_lines
 from support.servers import call, reply
 
 pytestmark = pytest.mark.slow
@@ -80,3 +81,10 @@ def test_a_run_that_is_still_going_is_shown_so_far(stage, tool, rows):
     stage.run(reply(call("probe")), reply(call("looking"), text="Now I look."))
     assert outline(seen)[1:] == [("tool", "probe"), ("assistant", "Now I look."), ("tool", "looking")]
     assert seen[-1]["outcome"] == "in flight"
+
+
+def test_a_compression_between_two_runs_follows_the_answer(tmp_path, rows):
+    later = {"started_at": NOON + 5, "ended_at": NOON + 6}
+    append(tmp_path, NOON, [*run_lines("r", NOON, "s"), {"type": "compression", "run_id": "r", **later}])
+    said = rows("transcript", "s", "--log", tmp_path)
+    assert [each["role"] for each in said] == ["user", "assistant", "compression"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from otel_hermes.hermes.stored.messages import Call, Message
 _NOTE_KINDS = ("steer", "model_switch", "personality_switch")
 #: After a response that ends so, Hermes asks for the rest.
 CUT_OFF = ("length", "incomplete")
+#: Hermes often stores nothing to say that a run failed. One that has been silent this long is over.
+_OVER_AFTER_S = 6 * 3600
 
 
 def derived_id(*parts: object, digits: int = 16) -> str:
@@ -172,7 +175,7 @@ def _runs(history: Sequence[Message], last_session: Session) -> list[StoredRun]:
         is_closed = (
             last_session.end_reason != "compression" and (last_session.ended_at or 0.0) >= run.ended_at
         )
-        run.is_over = run.is_answered or is_closed
+        run.is_over = run.is_answered or is_closed or time.time() - run.ended_at > _OVER_AFTER_S
     return runs
 
 

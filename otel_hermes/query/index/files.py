@@ -109,7 +109,7 @@ class LogFile:
         return self.size if self.is_plain else self.content.seek(0, os.SEEK_END)
 
     def blocks(self, offset: int) -> Iterator[tuple[int, bytes]]:
-        """Whole lines, many at a time, after their offset. One that is too long to hold comes in several blocks."""
+        """Many whole lines at a time, and their offset. One too long to hold comes in several blocks."""
         end = self.content_size
         while offset < end and (block := self.read(offset, _BLOCK)):
             if whole := block.rfind(b"\n", 0, end - offset) + 1:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from otel_hermes.query.diff_values import unfolded
+from otel_hermes.content.arguments import parse_arguments
 
 #: A call's tool, arguments and result.
 Call = tuple[str, Any, Any]
@@ -60,7 +60,10 @@ _RANDOM_PART = re.compile("[0-9a-f]{8,}")
 
 _SLASH = r"[\\/]{1,8}"
 #: `cache/images/` and its kin. Older homes have `image_cache/`.
-_CACHE = rf"cache(?:(?<=_cache)|{_SLASH}(?:images|audio|videos|documents|computer_use|delegation)){_SLASH}"
+_CACHE = (
+    rf"(?:cache{_SLASH}(?:images|audio|videos|documents|computer_use|delegation)"
+    rf"|\b(?:image|audio|video|document|computer_use|delegation)_cache){_SLASH}"
+)
 #: The files that Hermes names at random or by the time. The group is the part of the path that stays.
 _FILE_NAMES = [
     re.compile(pattern)
@@ -77,6 +80,7 @@ _FILE_NAMES = [
 _LINE_NUMBER = re.compile(r"^\d+\|", re.MULTILINE)
 #: What Hermes writes below a tool's JSON.
 _POSTSCRIPT = re.compile(r"\n\n\[(?:Hint|Tool loop)")
+_REFUSED_AS_REPEAT = re.compile(r'"already_(?:read|searched)": \d+\}$')
 _UNTRUSTED = re.compile(r"<untrusted_tool_result [^\n]*\n[^\n]*\n\n(.*)\n</untrusted_tool_result>", re.DOTALL)
 _START_DATE = re.compile(r"^(Conversation started: )[^\n(]*\d{4}", re.MULTILINE)
 _DAY_AND_SESSION = re.compile(r"\nToday's date \(as of the last .*|\nSession ID: .*(?=\nModel: )")
@@ -125,13 +129,22 @@ class Noise:
         return json.dumps(fields, ensure_ascii=False)
 
 
+def uncounted(tool: str, result: Any) -> Any:
+    """Without what Hermes changes in a result each time that the same call is made again."""
+    if not isinstance(result, str):
+        return result
+    result = _POSTSCRIPT.split(result, maxsplit=1)[0]
+    if tool in ("read_file", "search_files") and _REFUSED_AS_REPEAT.search(result[-100:]):
+        return "refused as a repeat"
+    return Noise(()).result(tool, result) if tool == "execute_code" else result
+
+
 def _fields(result: Any) -> dict[str, Any]:
     """A copy of the object that one of Hermes' tools returned. Empty for any other result."""
     if not isinstance(result, str):
         return {}
     below = _POSTSCRIPT.search(result)
-    fields = unfolded(result[: below.start()] if below else result)
-    if not isinstance(fields, dict):
+    if not (fields := parse_arguments(result[: below.start()] if below else result)):
         return {}
     return fields | {"postscript": result[below.start() :].strip()} if below else fields
 
