@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import struct
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -132,6 +131,6 @@ def is_packed_copy(path: Path, paths: list[Path]) -> bool:
         return False
     with path.open("rb") as file:
         file.seek(-8, os.SEEK_END)
-        packed_sum, size = struct.unpack("<II", file.read(8))
+        packed_sum, size = (int.from_bytes(file.read(4), "little") for _ in range(2))
     with plain.open("rb") as file:
         return size == plain.stat().st_size % 2**32 or reading.checksum(file, 0, size, 0) == packed_sum
