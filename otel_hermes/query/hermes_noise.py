@@ -78,6 +78,10 @@ _FILE_NAMES = [
     )
 ]
 _LINE_NUMBER = re.compile(r"^\d+\|", re.MULTILINE)
+#: Hermes drops these from a background process's output only if they come in its first read.
+_SHELL_WARNINGS = re.compile(
+    r"\A(?:(?:\w+: )?(?:cannot set terminal process group|no job control in this shell|tcsetattr: ).*\n?)+"
+)
 #: What Hermes writes below a tool's JSON.
 _POSTSCRIPT = re.compile(r"\n\n\[(?:Hint|Tool loop)")
 _REFUSED_AS_REPEAT = re.compile(r'"already_(?:read|searched)": \d+\}$')
@@ -126,6 +130,8 @@ class Noise:
         # With its numbers, one new line in a file would change all that follow.
         if tool == "read_file" and isinstance(fields.get("content"), str):
             fields["content"] = _LINE_NUMBER.sub("", fields["content"])
+        if tool == "process":
+            _drop_shell_warnings(fields)
         return json.dumps(fields, ensure_ascii=False)
 
 
@@ -147,6 +153,13 @@ def _fields(result: Any) -> dict[str, Any]:
     if not (fields := parse_arguments(result[: below.start()] if below else result)):
         return {}
     return fields | {"postscript": result[below.start() :].strip()} if below else fields
+
+
+def _drop_shell_warnings(fields: dict[str, Any]) -> None:
+    for process in (fields, *_at(fields, ["processes", "*"])):
+        for name in ("output", "output_preview"):
+            if isinstance(process, dict) and isinstance(process.get(name), str):
+                process[name] = _SHELL_WARNINGS.sub("", process[name])
 
 
 def _ids_in(tool: str, arguments: Any, result: Any) -> Iterator[str]:

@@ -176,3 +176,21 @@ def test_names_that_hermes_gives_files(path):
 def test_names_that_only_look_like_those(path):
     one, other = (Noise([]).masked(path.replace("§", digits)) for digits in ("1111", "2222"))
     assert one != other
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda output: {"output": output},
+        lambda output: {"output_preview": output},
+        lambda output: {"processes": [{"output_preview": output}]},
+    ],
+)
+def test_a_shell_warning_that_hermes_only_sometimes_drops(shaped):
+    def cleaned(output, tool="process"):
+        return Noise([]).result(tool, json.dumps(shaped(output)))
+
+    warning = "bash: no job control in this shell\n"
+    assert cleaned(f"{warning}up\n") == cleaned("up\n")
+    assert cleaned(f"up\n{warning}") != cleaned("up\n")
+    assert cleaned(f"{warning}up\n", "terminal") != cleaned("up\n", "terminal")
