@@ -97,6 +97,11 @@ def test_the_hunt(stage, monkeypatch, tmp_path):
     scope["test_the_model_still_reads_the_stock"]()
 
 
+def anchor_of(heading):
+    """As GitHub makes it."""
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+
+
 def test_links_lead_somewhere():
     for page in (*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")):
         for target, _, anchor in (
@@ -104,7 +109,7 @@ def test_links_lead_somewhere():
         ):
             assert (page.parent / target).exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.M) if anchor else []
-            assert not anchor or anchor in [each.strip("`").lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in map(anchor_of, headings), (page, anchor)
 
 
 def test_the_published_matrix_is_the_one_that_runs():

@@ -293,6 +293,11 @@ def test_a_git_install(tmp_path, model, prompt):
     assert len(home.lines("tools")) == 1
     assert "No difference" in home.run("hermes", "otel", "replay", "last").stdout
 
+    home.use_python_without("otel_hermes", "rapidfuzz", "filelock")
+    home.run("hermes", "chat", "-q", prompt)
+    assert len(home.lines("tools")) == 3
+    assert "rapidfuzz>=" in home.run("hermes", "otel", "diff", "last", "last", status=1).stderr
+
     home.use_python_without("otel_hermes", "opentelemetry")
     done = home.run("hermes", "-z", "hello")
     (message,) = (line for line in done.stderr.splitlines() if "otel-hermes:" in line)

@@ -17,8 +17,10 @@ _MODULES = (
     "requests",
     "rich",
     "wrapt",
-    *(["filelock"] if sys.platform == "win32" else []),  # elsewhere only `prune` needs it
+    *(["filelock"] if sys.platform == "win32" else []),
 )
+#: Recording does without these, and so do most commands.
+FOR_COMMANDS = ("filelock", "rapidfuzz")
 
 
 def problem(*also: str) -> str | None:

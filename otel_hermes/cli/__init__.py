@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
     except (Failure, OSError) as error:
         return _fail(1, str(error))
     except ImportError as error:
-        return _fail(1, requirements.problem() or str(error))
+        return _fail(1, requirements.problem(*requirements.FOR_COMMANDS) or str(error))
     except Exception as error:
         return _fail(1, f"{options.otel_command} failed with {guard.describe(error)}")
     finally:

@@ -7,7 +7,6 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from otel_hermes.base import requirements
 from otel_hermes.base.errors import Failure, UsageError
 from otel_hermes.cli import output, selecting
 from otel_hermes.log import append, locks
@@ -50,8 +49,6 @@ def _alone_in(folder: Path) -> Iterator[None]:
             held.enter_context(
                 locks.only_prune(folder, lambda: output.say("Waiting for another prune to end."))
             )
-        except ImportError as error:
-            raise Failure(requirements.problem("filelock") or str(error)) from None
         except OSError as error:
             advice = ". Delete an old day's files by hand first" if error.errno in append.NO_ROOM else ""
             raise Failure(
