@@ -294,7 +294,7 @@ def test_a_git_install(tmp_path, model, prompt):
     assert "No difference" in home.run("hermes", "otel", "replay", "last").stdout
 
     home.use_python_without("otel_hermes", "rapidfuzz", "filelock")
-    home.run("hermes", "chat", "-q", prompt)
+    home.run("hermes", "chat", "-q", model.script(reply(call("terminal", command="echo again")), DONE))
     assert len(home.lines("tools")) == 3
     assert "rapidfuzz>=" in home.run("hermes", "otel", "diff", "last", "last", status=1).stderr
 
