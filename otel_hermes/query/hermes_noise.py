@@ -84,7 +84,8 @@ _SHELL_WARNINGS = re.compile(
 )
 #: What Hermes writes below a tool's JSON.
 _POSTSCRIPT = re.compile(r"\n\n\[(?:Hint|Tool loop)")
-_REFUSED_AS_REPEAT = re.compile(r'"already_(?:read|searched)": \d+\}$')
+_REFUSED_AS_REPEAT = re.compile(r', "already_(?:read|searched)": \d+[,}]')
+_WARNED_AS_REPEAT = re.compile(r', "_warning": "You have (?:read|run) this exact [^"]*"')
 _UNTRUSTED = re.compile(r"<untrusted_tool_result [^\n]*\n[^\n]*\n\n(.*)\n</untrusted_tool_result>", re.DOTALL)
 _START_DATE = re.compile(r"^(Conversation started: )[^\n(]*\d{4}", re.MULTILINE)
 _DAY_AND_SESSION = re.compile(r"\nToday's date \(as of the last .*|\nSession ID: .*(?=\nModel: )")
@@ -140,8 +141,10 @@ def uncounted(tool: str, result: Any) -> Any:
     if not isinstance(result, str):
         return result
     result = _POSTSCRIPT.split(result, maxsplit=1)[0]
-    if tool in ("read_file", "search_files") and _REFUSED_AS_REPEAT.search(result[-100:]):
-        return "refused as a repeat"
+    if tool in ("read_file", "search_files"):
+        return (
+            "refused as a repeat" if _REFUSED_AS_REPEAT.search(result) else _WARNED_AS_REPEAT.sub("", result)
+        )
     return Noise(()).result(tool, result) if tool == "execute_code" else result
 
 

@@ -221,6 +221,12 @@ def test_repeats(tmp_path, command, calls, repeats):
     assert ("repeats itself: one call 3 times" in command("runs", "--log", tmp_path).out) == (repeats == 3)
 
 
+def test_the_search_that_hermes_warns_about_is_a_repeat_too(stage):
+    result = stage.run(*[reply(call("search_files", pattern="absent")) for _ in range(3)], DONE)
+    assert "_warning" in result["tool_call_log"][-1]["response"]
+    assert load_runs(stage.log)[0].repeats == 3
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments", "at_least"),
     [
